@@ -1,6 +1,9 @@
 package idgen
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Errors for bad input. Retrying does not help.
 var (
@@ -34,3 +37,14 @@ var (
 	// ErrNotOwner is how a LeaseStore says that a slot is someone else's.
 	ErrNotOwner = errors.New("idgen: worker slot has another owner")
 )
+
+// permanent reports whether an error comes from how the program is set up.
+func permanent(err error) bool { return errors.Is(err, ErrConfig) || errors.Is(err, ErrMismatch) }
+
+// unavailable marks a store's failure as one that may pass, unless it will not.
+func unavailable(err error) error {
+	if err == nil || permanent(err) || errors.Is(err, ErrOverflow) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}

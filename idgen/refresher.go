@@ -2,7 +2,6 @@ package idgen
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -79,7 +78,7 @@ func (r *refresher) await(giveUp time.Time) error {
 		err = context.DeadlineExceeded
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return unavailable(err)
 	}
 	r.nudge()
 	select {

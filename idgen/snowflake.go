@@ -2,6 +2,7 @@ package idgen
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -41,7 +42,10 @@ func leased(ctx context.Context, store LeaseStore, opts []Option) (*Snowflake, e
 		return nil, err
 	}
 	g.keeper = &keeper{g: g, store: store, window: firstWindow}
-	return g, g.keeper.maintain(ctx)
+	if err := g.keeper.maintain(ctx); err != nil {
+		return nil, unavailable(err)
+	}
+	return g, nil
 }
 
 func newSnowflake(opts []Option) (*Snowflake, error) {
@@ -121,8 +125,8 @@ func (g *Snowflake) Close() error {
 func (g *Snowflake) claimSlowly(n int64, err error) (*lease, int64, error) {
 	giveUp, progress := time.Now().Add(patience), g.clock.now()
 	for {
-		switch err { //nolint:errorlint // claim returns these bare
-		case errAhead:
+		switch {
+		case errors.Is(err, errAhead):
 			// Other goroutines may win each millisecond, so only a clock that
 			// stands still is a reason to give up.
 			if now := g.clock.now(); now != progress {
@@ -131,11 +135,11 @@ func (g *Snowflake) claimSlowly(n int64, err error) (*lease, int64, error) {
 				return nil, 0, fmt.Errorf("%w: it has stood still for %s", ErrClock, patience)
 			}
 			time.Sleep(time.Millisecond / 2)
-		case errStopped:
+		case errors.Is(err, errStopped):
 			if g.keeper.closed() {
 				return nil, 0, ErrClosed
 			}
-		case errUnreserved:
+		case errors.Is(err, errUnreserved):
 			if err := g.keeper.refresher.await(giveUp); err != nil {
 				return nil, 0, err
 			}

@@ -57,7 +57,9 @@ func (s *Store) add(ctx context.Context, series idgen.Series, n int64) (taken in
 // prepareCounter creates the counter's row, or explains why n values cannot be
 // taken from it.
 func (s *Store) prepareCounter(ctx context.Context, series idgen.Series, n int64) error {
-	query := s.dialect.bind("SELECT MAX(stripe), COALESCE(MAX(taken), 0), " + s.dialect.autocommit + " FROM snowshard_id_counters WHERE name = ?")
+	// The join gives a row even if the counter has none.
+	query := s.dialect.bind("SELECT stripe, COALESCE(taken, 0), " + s.dialect.autocommit +
+		" FROM (SELECT 1 AS n) AS one LEFT JOIN snowshard_id_counters ON name = ?")
 	for {
 		var (
 			stripe     sql.NullString

@@ -24,6 +24,8 @@ type program struct {
 	find func() string
 	// setup, if set, returns the command that prepares an empty folder.
 	setup func(s *Server) []string
+	// files, if set, returns files to write once the port is known.
+	files func(s *Server) map[string]string
 	serve func(s *Server) []string
 	ready func(s *Server) error
 	// unprivileged marks a program that refuses to run as root.
@@ -31,9 +33,11 @@ type program struct {
 }
 
 var programs = map[Kind]program{
-	MySQL:    mysqlProgram,
-	MariaDB:  mariadbProgram,
-	Postgres: postgresProgram,
+	MySQL:     mysqlProgram,
+	MariaDB:   mariadbProgram,
+	Postgres:  postgresProgram,
+	Redis:     redisProgram,
+	ZooKeeper: zooKeeperProgram,
 }
 
 var errNotInstalled = errors.New("not installed")
@@ -44,6 +48,7 @@ type Server struct {
 	Port int
 
 	exe, dir string
+	args     []string // added to the command line
 	cmd      *exec.Cmd
 	exited   chan struct{}
 }
@@ -79,15 +84,19 @@ func Shared(t testing.TB, kind Kind) *Server {
 }
 
 // Start runs a server for this test alone, which may kill or freeze it.
-func Start(t testing.TB, kind Kind) *Server {
+// The arguments are added to its command line.
+func Start(t testing.TB, kind Kind, args ...string) *Server {
 	t.Helper()
-	s := mustStart(t, kind)
+	s := mustStart(t, kind, args...)
 	t.Cleanup(s.remove)
 	return s
 }
 
 // Addr returns the server's host and port.
 func (s *Server) Addr() string { return fmt.Sprintf("127.0.0.1:%d", s.Port) }
+
+// Dir returns the folder that holds the server's data.
+func (s *Server) Dir() string { return s.dir }
 
 // Kill ends the process without letting it shut down.
 func (s *Server) Kill() {
@@ -107,9 +116,9 @@ func (s *Server) Restart(t testing.TB) {
 	}
 }
 
-func mustStart(t testing.TB, kind Kind) *Server {
+func mustStart(t testing.TB, kind Kind, args ...string) *Server {
 	t.Helper()
-	s := &Server{Kind: kind}
+	s := &Server{Kind: kind, args: args}
 	err := s.start()
 	if errors.Is(err, errNotInstalled) && os.Getenv("SNOWSHARD_REQUIRE_SERVERS") == "" {
 		t.Skipf("%s is not installed", kind)
@@ -146,7 +155,22 @@ func (s *Server) start() (err error) {
 	if err := l.Close(); err != nil {
 		return err
 	}
+	if p.files != nil {
+		for name, content := range p.files(s) {
+			if err := os.WriteFile(s.path(name), []byte(content), 0o600); err != nil {
+				return err
+			}
+		}
+	}
 	return s.serve()
+}
+
+func (s *Server) listening() error {
+	conn, err := net.Dial("tcp", s.Addr())
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 func (s *Server) command(argv []string) (*exec.Cmd, error) {
@@ -158,7 +182,7 @@ func (s *Server) command(argv []string) (*exec.Cmd, error) {
 // serve starts the process and waits until it answers.
 func (s *Server) serve() error {
 	p := programs[s.Kind]
-	cmd, err := s.command(p.serve(s))
+	cmd, err := s.command(append(p.serve(s), s.args...))
 	if err != nil {
 		return err
 	}
