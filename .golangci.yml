@@ -19,7 +19,7 @@ linters:
         leaves:
           list-mode: strict
           files: ["**/internal/sqlscan/*.go", "**/internal/dialect/*.go", "!$test"]
-          allow: [$gostd]
+          allow: [$gostd, github.com/snowshard/snowshard/internal/sqlscan]
         idgen:
           files: ["**/idgen/**/*.go", "**/idgen/*.go", "!$test"]
           deny:
@@ -41,7 +41,10 @@ linters:
           allow:
             - $gostd
             - github.com/snowshard/snowshard/idgen$
+            - github.com/snowshard/snowshard/internal/catalog
             - github.com/snowshard/snowshard/internal/dialect
+            - github.com/snowshard/snowshard/internal/fault
+            - github.com/snowshard/snowshard/internal/keyfold$
             - github.com/snowshard/snowshard/internal/sqlscan
             - github.com/snowshard/snowshard/router
         engine:

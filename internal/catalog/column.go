@@ -1,0 +1,63 @@
+package catalog
+
+import "strings"
+
+// Kind is a family of column types that compare alike.
+type Kind uint8
+
+// The kinds of column.
+const (
+	// Other is a type that cannot be a shard key.
+	Other Kind = iota
+	Integer
+	// Text includes binary strings.
+	Text
+	UUID
+	// Unknown is a column of a mock, which is taken to suit any value.
+	Unknown
+)
+
+// Column is what a server says about one column.
+type Column struct {
+	Name, Type, Collation string
+	// Length is the most characters in a MySQL string, or 0.
+	Length int64
+	// Generated is set for AUTO_INCREMENT and its equivalents.
+	Generated bool
+
+	Kind Kind
+	// Bits and Unsigned give the range of an Integer.
+	Bits     int
+	Unsigned bool
+}
+
+var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "integer": 32, "bigint": 64}
+
+// Narrow reports whether the column is an integer too small for a snowflake ID.
+func (c *Column) Narrow() bool { return c.Kind == Integer && c.Bits < 64 }
+
+// classify derives Kind, Bits and Unsigned from Type.
+func (c *Column) classify() {
+	full := strings.ToLower(c.Type)
+	base := full
+	if i := strings.IndexAny(full, "( "); i >= 0 {
+		base = full[:i]
+	}
+	c.Kind, c.Bits, c.Unsigned = Other, integerBits[base], strings.Contains(full, "unsigned")
+	switch {
+	case c.Bits > 0:
+		c.Kind = Integer
+	case (base == "decimal" || base == "numeric") && strings.Contains(full, "(20,0)"):
+		c.Kind, c.Bits = Integer, 64 // the usual home of a uint64 on PostgreSQL
+	case base == "uuid":
+		c.Kind = UUID
+	case base == "bytea", base == "character":
+		c.Kind = Text
+	default:
+		for _, suffix := range []string{"char", "text", "binary", "blob"} {
+			if strings.HasSuffix(base, suffix) {
+				c.Kind = Text
+			}
+		}
+	}
+}

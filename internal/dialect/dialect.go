@@ -1,0 +1,139 @@
+// Package dialect holds what differs between MySQL, MariaDB, PostgreSQL and
+// SQLite, as data.
+package dialect
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/snowshard/snowshard/internal/sqlscan"
+)
+
+// Dialect describes one kind of server.
+type Dialect struct {
+	// Name is GORM's name for it.
+	Name   string
+	Syntax sqlscan.Syntax
+	// Numbered is set when placeholders are $1, $2 and so on.
+	Numbered bool
+	// MaxParams is the most placeholders in one statement.
+	MaxParams int
+
+	// SharedIndexNames is set when index names must differ between tables.
+	SharedIndexNames bool
+	// BracketedArms is set when the arms of a UNION may stand in brackets, and
+	// so have an ORDER BY and a LIMIT of their own.
+	BracketedArms bool
+	// ErrorsAbort is set when a failed statement aborts its transaction.
+	ErrorsAbort bool
+	// Embedded is set when a database is a file with a single writer.
+	Embedded bool
+	// ZeroGenerates is set when inserting 0 asks for a generated key.
+	ZeroGenerates bool
+	// ReportsLastRow is set when LastInsertId is a batch's last key, not its first.
+	ReportsLastRow bool
+	// Lenient is set when the server cuts a value to fit its column.
+	Lenient bool
+	// CurrentRead is the clause that makes a SELECT see rows newer than the
+	// transaction's snapshot, as an upsert does.
+	CurrentRead string
+	// RowIDs are other names for an integer primary key.
+	RowIDs []string
+
+	// Settings selects the connection's schema and the modes that WithModes reads.
+	Settings string
+
+	quote            string
+	columns, uniques catalogQuery
+}
+
+var dialects = []Dialect{
+	{
+		Name:          "mysql",
+		Syntax:        sqlscan.Syntax{Flavor: sqlscan.MySQL, BackslashEscapes: true, DoubleQuotedStrings: true},
+		MaxParams:     65535,
+		BracketedArms: true,
+		ZeroGenerates: true,
+		CurrentRead:   " FOR UPDATE",
+		RowIDs:        []string{"_rowid"},
+		Settings:      "SELECT COALESCE(DATABASE(), ''), @@sql_mode",
+		quote:         "`",
+		columns:       mysqlColumns,
+		uniques:       mysqlUniques,
+	},
+	{
+		Name:             "postgres",
+		Syntax:           sqlscan.Syntax{Flavor: sqlscan.Postgres},
+		Numbered:         true,
+		MaxParams:        65535,
+		SharedIndexNames: true,
+		BracketedArms:    true,
+		ErrorsAbort:      true,
+		Settings:         "SELECT COALESCE(current_schema(), ''), current_setting('standard_conforming_strings')",
+		quote:            `"`,
+		columns:          postgresColumns,
+		uniques:          postgresUniques,
+	},
+	{
+		Name:             "sqlite",
+		Syntax:           sqlscan.Syntax{Flavor: sqlscan.SQLite},
+		MaxParams:        32766,
+		SharedIndexNames: true,
+		Embedded:         true,
+		ReportsLastRow:   true,
+		RowIDs:           []string{"rowid", "oid", "_rowid_"},
+		Settings:         "SELECT name, file FROM pragma_database_list WHERE seq = 0",
+		quote:            "`",
+		columns:          sqliteColumns,
+		uniques:          sqliteUniques,
+	},
+}
+
+// Named returns the dialect with this GORM name, on default settings.
+func Named(name string) (*Dialect, bool) {
+	for _, d := range dialects {
+		if d.Name == name {
+			return &d, true
+		}
+	}
+	return nil, false
+}
+
+// WithModes returns the dialect of a connection whose Settings gave these modes.
+func (d Dialect) WithModes(modes string) *Dialect {
+	switch d.Syntax.Flavor {
+	case sqlscan.MySQL:
+		d.Syntax.BackslashEscapes = !strings.Contains(modes, "NO_BACKSLASH_ESCAPES")
+		d.Syntax.DoubleQuotedStrings = !strings.Contains(modes, "ANSI_QUOTES")
+		d.Lenient = !strings.Contains(modes, "STRICT_")
+		d.ZeroGenerates = !strings.Contains(modes, "NO_AUTO_VALUE_ON_ZERO")
+	case sqlscan.Postgres:
+		d.Syntax.BackslashEscapes = modes == "off"
+	}
+	return &d
+}
+
+// InMemory reports whether the modes that Settings gave belong to a database
+// that no other process can open.
+func (d *Dialect) InMemory(modes string) bool { return d.Embedded && modes == "" }
+
+// Quote returns name as a quoted identifier.
+func (d *Dialect) Quote(name string) string {
+	return d.quote + strings.ReplaceAll(name, d.quote, d.quote+d.quote) + d.quote
+}
+
+// Placeholders returns n placeholders joined by commas, for the first n arguments.
+func (d *Dialect) Placeholders(n int) string {
+	list := make([]string, n)
+	for i := range list {
+		list[i] = d.placeholder(i)
+	}
+	return strings.Join(list, ",")
+}
+
+func (d *Dialect) placeholder(arg int) string {
+	if d.Numbered {
+		return "$" + strconv.Itoa(arg+1)
+	}
+	return "?"
+}

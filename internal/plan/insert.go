@@ -1,0 +1,177 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+	"github.com/snowshard/snowshard/router"
+)
+
+func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
+	if err := p.checkInsert(hints); err != nil {
+		return Route{}, err
+	}
+	dest, err := p.destination(args)
+	if err != nil {
+		return Route{}, err
+	}
+
+	rows := p.st.Rows
+	var buf [8]int
+	shards, same := buf[:0], true
+	for i := range rows {
+		shard, err := p.storedShard(&rows[i].Values[p.keyAt], args)
+		if err != nil {
+			return Route{}, fault.New(fault.ErrShardKey, p.Table.Name(), "", "column %s of row %d: %w", p.key, i, err)
+		}
+		if dest != anyShard && dest != shard {
+			return Route{}, p.Stranded()
+		}
+		shards = append(shards, shard)
+		same = same && shard == shards[0]
+	}
+
+	var r Route
+	if same {
+		r = p.single(shards[0], args)
+	} else {
+		if err := p.checkFanOut(min(len(rows), p.Table.Rule.Shards()), []list{{rows: rows}}); err != nil {
+			return Route{}, err
+		}
+		r = p.split(shards, args)
+	}
+	if !hints.AllFresh {
+		r.Claims, err = p.claims(shards, args)
+	}
+	return r, err
+}
+
+func (p *Plan) checkInsert(hints Hints) error {
+	shape := p.Table.Shape
+	switch {
+	case p.keyAt < 0:
+		return fault.New(fault.ErrShardKey, p.Table.Name(), "", "the INSERT leaves out column %s", p.key)
+	case p.st.Upsert && hints.SomeFresh && shape.PerShardUnique && p.key == p.id &&
+		!hints.ConflictOnID && !slices.Contains(p.st.Target, p.id):
+		return fault.New(fault.ErrUniqueIndex, p.Table.Name(), "look the row up first, or shard by a column of the index",
+			"a new ID picks the upsert's shard, so it would miss a conflicting row in another")
+	}
+	return nil
+}
+
+// split gives each shard its own rows, in their order.
+func (p *Plan) split(shards []int, args []any) Route {
+	l := list{rows: p.st.Rows, byShard: map[int][]int{}}
+	order := make([]int, len(shards))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return (shards[a]-shards[b])*len(shards) + a - b })
+
+	r := Route{Limit: NoLimit}
+	for len(order) > 0 {
+		shard, n := shards[order[0]], 1
+		for n < len(order) && shards[order[n]] == shard {
+			n++
+		}
+		l.byShard[shard] = order[:n]
+		step := p.step(shard, []list{l}, args)
+		step.Rows, order = order[:n], order[n:]
+		r.Steps = append(r.Steps, step)
+	}
+	return r
+}
+
+// claims lists the IDs that the caller chose, where no index keeps them unique.
+func (p *Plan) claims(shards []int, args []any) ([]Claim, error) {
+	shape := p.Table.Shape
+	if !shape.SpreadID || p.top.Mock {
+		return nil, nil
+	}
+	var claims []Claim
+	seen := map[string]int{}
+	for i, shard := range shards {
+		v := &sqlscan.Value{}
+		if p.idAt >= 0 {
+			v = &p.st.Rows[i].Values[p.idAt]
+		}
+		k, err := p.stored(v, args, shape.ID)
+		switch {
+		case shape.ID.Kind != catalog.Integer && (errors.Is(err, errComputed) || errors.Is(err, router.ErrNullKey)):
+			continue // such as a UUID that the server makes
+		case err != nil:
+			return nil, fault.New(fault.ErrShardKey, p.Table.Name(), "give every row a plain ID",
+				"ID %s of row %d cannot be checked against the other shards: %w", p.id, i, err)
+		}
+		if other, ok := seen[k.String()]; ok && other != shard {
+			return nil, p.Table.DuplicateID()
+		}
+		seen[k.String()] = shard
+		id, _ := argument(v, args)
+		claims = append(claims, Claim{id, k, shard})
+	}
+	return claims, nil
+}
+
+// DuplicateID is the error for a Claim that does not hold.
+func (t *Table) DuplicateID() error {
+	return fault.New(fault.ErrDuplicateID, t.Name(), "to change a row's shard key, delete it and create it anew",
+		"a row with the same %s has another %s", t.Shape.ID.Name, t.Shape.Key.Name)
+}
+
+// WithoutID returns the rows of an INSERT that leave their ID to the database.
+func (p *Plan) WithoutID(args []any) []int {
+	if p.Verb != sqlscan.Insert || !p.Table.Shape.Generates || len(args) != p.arity {
+		return nil
+	}
+	var rows []int
+	for i, row := range p.st.Rows {
+		if p.idAt >= 0 {
+			k, err := compared(&row.Values[p.idAt], args, p.Table.Shape.ID)
+			zero := err == nil && p.top.Dialect.ZeroGenerates && !k.IsText() && k.String() == "0"
+			if !zero && !errors.Is(err, router.ErrNullKey) {
+				continue
+			}
+		}
+		rows = append(rows, i)
+	}
+	return rows
+}
+
+// WithIDs rewrites an INSERT, still on the logical table, so that the rows
+// from WithoutID have the given IDs.
+func (p *Plan) WithIDs(args []any, rows []int, ids []any) (string, []any, Hints) {
+	w := p.writer(args)
+	w.shard = noShard
+	at := 0
+	if p.idAt < 0 {
+		at = p.st.ColumnsEnd
+		w.copy(0, at)
+		w.sql.WriteString("," + p.top.Dialect.Quote(p.Table.Shape.ID.Name))
+	}
+	for n, i := range rows {
+		if row := p.st.Rows[i]; p.idAt < 0 {
+			w.copy(at, row.End-1)
+			w.sql.WriteByte(',')
+			at = row.End - 1
+		} else {
+			w.copy(at, row.Values[p.idAt].Start)
+			at = row.Values[p.idAt].End
+		}
+		w.bind(ids[n])
+	}
+	w.copy(at, len(p.text))
+	return w.sql.String(), w.args, Hints{SomeFresh: true, AllFresh: len(rows) == len(p.st.Rows)}
+}
+
+// InsertedID returns the ID of row i of an INSERT.
+func (p *Plan) InsertedID(i int, args []any) (router.Key, bool) {
+	if p.idAt < 0 {
+		return router.Key{}, false
+	}
+	k, err := compared(&p.st.Rows[i].Values[p.idAt], args, p.Table.Shape.ID)
+	return k, err == nil
+}

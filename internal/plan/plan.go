@@ -1,0 +1,168 @@
+// Package plan decides which shards a statement needs and what each is sent.
+// Build analyses a text once; Plan.Route applies the result to the arguments
+// of one call. It does no I/O.
+package plan
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+)
+
+// Plan is what is known about one SQL text. It is immutable.
+type Plan struct {
+	Verb sqlscan.Verb
+	// Savepoint is the name in a savepoint statement.
+	Savepoint string
+	// Table is nil when the text names no sharded table, and so runs unchanged
+	// on database 0. While the table's Shape is nil, the plan cannot route.
+	Table *Table
+
+	top  *Topology
+	text string
+	st   *sqlscan.Statement
+	// arity is the number of arguments; repeats is set when one is used twice.
+	arity   int
+	repeats bool
+	// marks are the places that differ between shards, in text order; names
+	// leaves out the placeholders.
+	marks, names []mark
+
+	key, id string // column names, as sqlscan reports them
+	// filter limits the shard key; nil allows any.
+	filter *filter
+	// pin is the one value that the WHERE clause allows a SpreadID.
+	pin *sqlscan.Value
+	// newKey and newID are what the SET list assigns to those columns.
+	newKey, newID *sqlscan.Value
+	// keyAt and idAt are positions in an INSERT's column list, or -1.
+	keyAt, idAt int
+}
+
+// Build plans a text.
+func (top *Topology) Build(text string) (*Plan, error) {
+	p := &Plan{top: top, text: text}
+	suspect := top.suspect(text)
+	source, err := sqlscan.Scan(text, top.Dialect.Syntax)
+	switch {
+	case err != nil && suspect == nil:
+		return p, nil // the server will judge it
+	case errors.Is(err, sqlscan.ErrLimit):
+		return nil, fault.New(fault.ErrLimit, suspect.Name(), "send it in parts", "%w", err)
+	case err != nil:
+		return nil, fault.New(fault.ErrUnsupported, suspect.Name(), "", "%w", err)
+	}
+
+	p.Verb, p.Savepoint = source.Verb()
+	if p.Verb == sqlscan.Transaction {
+		return nil, fault.New(fault.ErrUnsupported, "", "use Begin or Transaction", "it begins or ends a transaction as SQL text")
+	}
+	if suspect == nil || p.Savepoint != "" {
+		return p, nil
+	}
+	for _, ref := range source.Tables() {
+		if p.Table = top.resolve(ref); p.Table == nil {
+			continue
+		}
+		if p.st, err = source.Statement(ref); err != nil {
+			return nil, p.unsupported("send a plain statement on this table alone", "%w", err)
+		}
+		if p.Table.Shape == nil {
+			return p, nil
+		}
+		return p, p.analyse()
+	}
+	return p, nil
+}
+
+// suspect returns a table whose name occurs in the text, or nil.
+func (top *Topology) suspect(text string) *Table {
+	text = strings.ToLower(text)
+	for name, t := range top.Tables {
+		if strings.Contains(text, strings.ToLower(name)) {
+			return t
+		}
+	}
+	return nil
+}
+
+// resolve returns the sharded table that ref names. A table of the same name
+// in another schema is not it.
+func (top *Topology) resolve(ref sqlscan.Table) *Table {
+	own := func(schema string) bool { return schema == "" || top.Dialect.Syntax.Name(schema) == ref.Schema }
+	if ref.Schema != "" && !slices.ContainsFunc(top.Schemas, own) {
+		return nil
+	}
+	return top.Tables[ref.Name]
+}
+
+// Weight estimates the bytes that the plan keeps alive.
+func (p *Plan) Weight() int {
+	if p.st == nil {
+		return 256 + len(p.text)
+	}
+	// Each value, bound or literal, takes about 150 bytes and at least two of the text.
+	return 1024 + 2*len(p.text) + 150*(len(p.st.Params)+strings.Count(p.text, ","))
+}
+
+// Returning reports whether a write on a sharded table gives rows.
+func (p *Plan) Returning() bool { return p.st.Returning }
+
+func (p *Plan) unsupported(remedy, format string, args ...any) error {
+	return fault.New(fault.ErrUnsupported, p.Table.Name(), remedy, format, args...)
+}
+
+func (p *Plan) analyse() error {
+	shape, syntax := p.Table.Shape, p.top.Dialect.Syntax
+	p.key = syntax.Name(shape.Key.Name)
+	if shape.ID != nil {
+		p.id = syntax.Name(shape.ID.Name)
+	}
+	if err := p.mark(); err != nil {
+		return err
+	}
+	p.filter = newFilter(&p.st.Where, p.key)
+	if shape.SpreadID {
+		p.pin = newFilter(&p.st.Where, p.id).only()
+	}
+	p.keyAt, p.idAt = slices.Index(p.st.Columns, p.key), -1
+	if p.id != "" {
+		p.idAt = slices.Index(p.st.Columns, p.id)
+	}
+	for i := range p.st.Set {
+		if err := p.assign(&p.st.Set[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// assign notes an assignment that could change the shard key or the ID.
+func (p *Plan) assign(a *sqlscan.Assignment) error {
+	column, v := a.Column, &a.Value
+	if slices.Contains(p.top.Dialect.RowIDs, column) && p.Table.Shape.Column(column) == nil {
+		column = p.id
+	}
+	// The stored value changes nothing, and the proposed one chose the shard.
+	if (v.Kind == sqlscan.Column || v.Kind == sqlscan.Proposed) && v.Text == column {
+		return nil
+	}
+	switch {
+	case column == p.key && p.newKey == nil:
+		p.newKey = v
+	case column == p.key:
+		return p.keyChange("it assigns %s twice", column)
+	case column == p.id && p.Table.Shape.SpreadID && p.newID == nil && p.pin != nil:
+		p.newID = v
+	case column == p.id && p.Table.Shape.SpreadID:
+		return p.keyChange("it changes the ID %s, which could then repeat in another shard", column)
+	}
+	return nil
+}
+
+func (p *Plan) keyChange(format string, args ...any) error {
+	return fault.New(fault.ErrKeyChange, p.Table.Name(), "delete the row and create it anew", format, args...)
+}

@@ -1,0 +1,188 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/dialect"
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+	"github.com/snowshard/snowshard/router"
+)
+
+var update = flag.Bool("update", false, "rewrite the routes in testdata")
+
+// topology has two databases. An event's shard is its ID mod 4. Users 1, 0
+// and 42 have their orders in shards 0, 0 and 1.
+func topology(t testing.TB, name string) *Topology {
+	d, ok := dialect.Named(name)
+	require.True(t, ok, name)
+	top := &Topology{Dialect: d, Schemas: []string{"shop", "shop1"}, Tables: map[string]*Table{}}
+	info := &catalog.Table{
+		Columns: []catalog.Column{
+			{Name: "id", Kind: catalog.Integer, Bits: 64},
+			{Name: "user_id", Type: "int", Kind: catalog.Integer, Bits: 32},
+			{Name: "email", Kind: catalog.Text},
+		},
+		Uniques: []catalog.Unique{{Columns: []string{"id"}, Primary: true}},
+	}
+	for table, strategy := range map[string]router.Strategy{
+		"events": router.ByTail(4), "orders": router.ByKey("user_id", 2), "accounts": router.ByKey("email", 2),
+	} {
+		rule, err := router.NewRule(table, strategy, router.Databases(2))
+		require.NoError(t, err)
+		sharded := NewTable(Spec{Rule: rule}, d)
+		sharded.Shape, err = sharded.Spec.Shape(info)
+		require.NoError(t, err)
+		sharded.Shape.Uniform = true
+		top.Tables[table] = sharded
+	}
+	return top
+}
+
+// describe prints what a statement would run.
+func describe(top *Topology, text string, args []any) []string {
+	p, err := top.Build(text)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	if p.Table == nil {
+		return []string{"unchanged"}
+	}
+	if rows := p.WithoutID(args); rows != nil {
+		ids := make([]any, len(rows))
+		for i := range ids {
+			ids[i] = 100 + 4*i
+		}
+		text, args, _ = p.WithIDs(args, rows, ids)
+		return describe(top, text, args)
+	}
+	r, err := p.Route(args, Hints{})
+	if err != nil {
+		return []string{err.Error()}
+	}
+	var lines []string
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	note(r.Claims != nil, "check %d IDs in the other shards", len(r.Claims))
+	note(r.Locate != nil, "locate ID %v, confine: %t", r.Locate, r.Confine)
+	note(r.Steps != nil && r.Limit != NoLimit, "stop after %d rows", r.Limit)
+	if r.Steps == nil {
+		r.Steps = []Step{r.Only}
+	}
+	for _, step := range r.Steps {
+		note(step.Strands, "must change nothing:")
+		note(true, "%d: %s %v", step.Database, step.SQL, step.Args)
+	}
+	return lines
+}
+
+// Each file holds statements, each with optional JSON arguments after " | " and
+// followed by its indented route. A line such as [mysql] sets the dialect.
+func TestRoutes(t *testing.T) {
+	files, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			want, err := os.ReadFile(file)
+			require.NoError(t, err)
+			var got bytes.Buffer
+			var top *Topology
+			for line := range strings.Lines(string(want)) {
+				if strings.HasPrefix(line, "\t") {
+					continue
+				}
+				got.WriteString(line)
+				switch line = strings.TrimSpace(line); {
+				case line == "" || line[0] == '#':
+				case line[0] == '[':
+					top = topology(t, strings.Trim(line, "[]"))
+				default:
+					var args []any
+					text, list, ok := strings.Cut(line, " | ")
+					if ok {
+						require.NoError(t, json.Unmarshal([]byte(list), &args), line)
+					}
+					route := describe(top, text, args)
+					require.Equal(t, strings.Contains(file, "refus"), strings.HasPrefix(route[0], "snowshard:"), "%s\n%s", line, route)
+					got.WriteString("\t" + strings.Join(route, "\n\t") + "\n")
+				}
+			}
+			if *update {
+				require.NoError(t, os.WriteFile(file, got.Bytes(), 0o644))
+				return
+			}
+			require.Equal(t, string(want), got.String())
+		})
+	}
+}
+
+func TestLimits(t *testing.T) {
+	top := topology(t, "mysql")
+	deep := strings.Repeat("(", sqlscan.MaxDepth+1) + "1" + strings.Repeat(")", sqlscan.MaxDepth+1)
+	long := "'" + strings.Repeat("x", sqlscan.MaxBytes) + "'"
+	for _, expression := range []string{deep, long} {
+		_, err := top.Build("SELECT * FROM events WHERE " + expression)
+		require.ErrorIs(t, err, fault.ErrLimit)
+		p, err := top.Build("SELECT * FROM users WHERE " + expression)
+		require.NoError(t, err)
+		require.Nil(t, p.Table)
+	}
+
+	rule, err := router.NewRule("events", router.ByTail(router.MaxShards))
+	require.NoError(t, err)
+	wide := NewTable(Spec{Rule: rule}, top.Dialect)
+	wide.Shape, top.Tables["events"] = top.Tables["events"].Shape, wide
+	p, err := top.Build("DELETE FROM events WHERE email = " + long[:1<<20] + "'")
+	require.NoError(t, err)
+	_, err = p.Route(nil, Hints{})
+	require.ErrorIs(t, err, fault.ErrLimit)
+}
+
+// Whatever the text, planning must end without a panic, and no physical
+// statement may still name a sharded table.
+func FuzzRoute(f *testing.F) {
+	files, _ := filepath.Glob("testdata/*.txt")
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		require.NoError(f, err)
+		for line := range strings.Lines(string(content)) {
+			if text, _, _ := strings.Cut(line, " | "); line[0] > '#' {
+				f.Add(text)
+			}
+		}
+	}
+	tops := []*Topology{topology(f, "mysql"), topology(f, "postgres"), topology(f, "sqlite")}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, top := range tops {
+			p, err := top.Build(text)
+			if err != nil || p.Table == nil || p.arity > 100 {
+				continue
+			}
+			args := make([]any, p.arity)
+			for i := range args {
+				args[i] = i
+			}
+			describe(top, text, args)
+			r, _ := p.Route(args, Hints{})
+			for _, step := range append(r.Steps, r.Only) {
+				if again, err := top.Build(step.SQL); err == nil {
+					require.Nil(t, again.Table, step.SQL)
+				}
+			}
+		}
+	})
+}

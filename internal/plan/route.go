@@ -1,0 +1,199 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+	"github.com/snowshard/snowshard/router"
+)
+
+// Step is one physical statement.
+type Step struct {
+	Database int
+	// Shard is the first shard that the statement names.
+	Shard int
+	SQL   string
+	Args  []any
+	// Rows are the positions, in the caller's VALUES list, of the rows it inserts.
+	Rows []int
+	// Strands is set when any row that it changes would be left in the wrong shard.
+	Strands bool
+}
+
+// Route is what one call must run.
+type Route struct {
+	// Only is the whole statement when Steps is nil.
+	Only  Step
+	Steps []Step
+	// Limit is the number of rows, read or changed, after which the remaining
+	// steps are not needed, or NoLimit.
+	Limit int64
+	// Locate, when set, is an ID. Only the shard that holds it can match, so its
+	// step should go first; with Confine, no other step may run.
+	Locate  any
+	Confine bool
+	// Claims must hold in no other shard before an INSERT runs.
+	Claims []Claim
+}
+
+// NoLimit is the Limit of a route that needs every step.
+const NoLimit = -1
+
+// Claim is an ID that a caller chose for a row bound for Shard.
+type Claim struct {
+	ID    any
+	Key   router.Key
+	Shard int
+}
+
+// Hints is what the caller knows about an INSERT.
+type Hints struct {
+	// SomeFresh and AllFresh say that IDs come straight from the generator.
+	SomeFresh, AllFresh bool
+	// ConflictOnID says that an upsert is aimed at the primary key.
+	ConflictOnID bool
+}
+
+// Route picks the shards for one call. The plan must have a Table.
+func (p *Plan) Route(args []any, hints Hints) (Route, error) {
+	if len(args) != p.arity {
+		return Route{}, p.unsupported("", "it has %d placeholders and %d arguments", p.arity, len(args))
+	}
+	if p.Verb == sqlscan.Insert {
+		return p.routeInsert(args, hints)
+	}
+	dest, err := p.destination(args)
+	if err != nil {
+		return Route{}, err
+	}
+	if v := p.filter.only(); v != nil {
+		if shard := p.matchedShard(v, args); shard >= 0 && (dest == anyShard || dest == shard) {
+			return p.single(shard, args), nil
+		}
+	}
+
+	var lists []list
+	set := p.prune(p.filter, args, &lists)
+	if set.all {
+		set.shards = make([]int, p.Table.Rule.Shards())
+		for s := range set.shards {
+			set.shards[s] = s
+		}
+	}
+	switch {
+	case len(set.shards) == 0:
+		// No row matches, and any one shard gives the right empty answer.
+		return p.single(max(dest, 0), args), nil
+	case dest != anyShard && !slices.Contains(set.shards, dest):
+		return Route{}, p.Stranded()
+	case len(set.shards) == 1:
+		return p.single(set.shards[0], args), nil
+	}
+
+	if err := p.checkFanOut(len(set.shards), lists); err != nil {
+		return Route{}, err
+	}
+	// Visiting databases in one order keeps concurrent statements from deadlocking.
+	if !p.top.Mock {
+		slices.SortStableFunc(set.shards, func(a, b int) int { return cmp.Compare(p.database(a), p.database(b)) })
+	}
+	if p.Verb == sqlscan.Select {
+		return p.routeRead(set.shards, lists, args)
+	}
+	return p.routeChange(set.shards, dest, lists, args)
+}
+
+// maxFanOutBytes bounds the text that one call repeats over its shards.
+const maxFanOutBytes = 128 << 20
+
+func (p *Plan) checkFanOut(shards int, lists []list) error {
+	repeated := len(p.text)
+	for _, l := range lists {
+		repeated -= l.rows[len(l.rows)-1].End - l.rows[0].End
+	}
+	if repeated > maxFanOutBytes/shards {
+		return fault.New(fault.ErrLimit, p.Table.Name(), "send it in parts",
+			"%d bytes for each of %d shards are more than %d", repeated, shards, maxFanOutBytes)
+	}
+	return nil
+}
+
+// Stranded is the error for a statement that would move a row's key to another shard.
+func (p *Plan) Stranded() error {
+	return p.keyChange("the new value of %s belongs in another shard than the row", p.key)
+}
+
+func (p *Plan) database(shard int) int { return p.Table.locations[shard].Database }
+
+func (p *Plan) single(shard int, args []any) Route {
+	return Route{Only: Step{Database: p.database(shard), Shard: shard, SQL: p.rename(shard), Args: args}}
+}
+
+// destination returns the shard of the key that the SET list assigns, or anyShard.
+func (p *Plan) destination(args []any) (int, error) {
+	if p.newID != nil {
+		old, pinned := p.pinned(args)
+		next, err := p.stored(p.newID, args, p.Table.Shape.ID)
+		if !pinned || err != nil || next.String() != old.String() {
+			return 0, p.keyChange("it changes the ID %s, which could then repeat in another shard", p.id)
+		}
+	}
+	if p.newKey == nil {
+		return anyShard, nil
+	}
+	shard, err := p.storedShard(p.newKey, args)
+	if err != nil {
+		return 0, p.keyChange("it assigns %s, and %w", p.key, err)
+	}
+	return shard, nil
+}
+
+// pinned returns the ID that the WHERE clause asks for. At most one row, in
+// all shards together, can then match.
+func (p *Plan) pinned(args []any) (router.Key, bool) {
+	if p.pin == nil {
+		return router.Key{}, false
+	}
+	k, err := compared(p.pin, args, p.Table.Shape.ID)
+	return k, err == nil
+}
+
+// locator returns the pinned ID for Route.Locate.
+func (p *Plan) locator(args []any) any {
+	if p.top.Mock {
+		return nil
+	}
+	id, _ := argument(p.pin, args)
+	return id
+}
+
+// routeChange spreads an UPDATE or DELETE.
+func (p *Plan) routeChange(shards []int, dest int, lists []list, args []any) (Route, error) {
+	r := Route{Limit: NoLimit}
+	switch _, pinned := p.pinned(args); {
+	case pinned && dest == anyShard:
+		r.Limit, r.Locate = 1, p.locator(args)
+	case pinned:
+		r.Limit = 1
+	case p.st.Ordered || p.st.Limited:
+		return Route{}, p.needsOneShard("ORDER BY or LIMIT")
+	}
+	for _, shard := range shards {
+		step := p.step(shard, lists, args)
+		step.Strands = dest != anyShard && shard != dest
+		switch {
+		case shard == dest && r.Limit == 1:
+			r.Steps = slices.Insert(r.Steps, 0, step)
+		case !step.Strands || !p.top.Mock:
+			r.Steps = append(r.Steps, step)
+		}
+	}
+	return r, nil
+}
+
+func (p *Plan) needsOneShard(what string) error {
+	return fault.New(fault.ErrUnsupported, p.Table.Name(), "limit it to one shard with "+p.key+" = ?",
+		"it spans shards and has %s", what)
+}

@@ -1,0 +1,75 @@
+package sqlscan
+
+// Verb is what a statement does.
+type Verb uint8
+
+// The verbs.
+const (
+	// Other may write: procedure calls, several statements, and the unknown.
+	Other Verb = iota
+	Select
+	Insert
+	Update
+	Delete
+	// Define is CREATE, ALTER or DROP.
+	Define
+	// Inspect reads in some other way: SHOW, or a WITH that does not write.
+	Inspect
+	// Setting changes the connection: SET, RESET or PRAGMA.
+	Setting
+	Savepoint
+	RollbackTo
+	Release
+	// Transaction begins or ends a transaction.
+	Transaction
+)
+
+// Verb classifies the statement. For the savepoint verbs it also returns the name.
+func (s *Source) Verb() (Verb, string) {
+	n := len(s.tokens)
+	if s.find(0, n, ";") < n && !s.is(0, "begin", "start") {
+		return Other, ""
+	}
+	switch s.at(0).text {
+	case "select":
+		if s.find(0, n, "into") < n {
+			return Other, ""
+		}
+		return Select, ""
+	case "insert", "replace":
+		return Insert, ""
+	case "update":
+		return Update, ""
+	case "delete":
+		return Delete, ""
+	case "create", "alter", "drop":
+		return Define, ""
+	case "with", "(", "values", "table", "show", "describe", "desc", "explain":
+		for i := range s.tokens {
+			if s.is(i, "insert", "delete", "merge", "into") || s.startsUpdate(i) {
+				return Other, ""
+			}
+		}
+		return Inspect, ""
+	case "set", "reset", "pragma":
+		return Setting, ""
+	case "savepoint":
+		return Savepoint, s.name(n - 1)
+	case "release":
+		return Release, s.name(n - 1)
+	case "rollback":
+		if s.find(0, n, "to") < n {
+			return RollbackTo, s.name(n - 1)
+		}
+		return Transaction, ""
+	case "begin", "start", "commit", "end", "abort":
+		return Transaction, ""
+	}
+	return Other, ""
+}
+
+// startsUpdate tells the UPDATE that names a table from those of upserts,
+// locking reads and foreign keys.
+func (s *Source) startsUpdate(i int) bool {
+	return s.is(i, "update") && !s.is(i-1, "key", "do", "for", "on")
+}
