@@ -1,0 +1,132 @@
+// Package engine runs plans on real pools: it keeps the plan cache, joins the
+// results of several shards, and makes a statement on several shards atomic.
+package engine
+
+import (
+	"database/sql"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/snowshard/snowshard/internal/dialect"
+	"github.com/snowshard/snowshard/internal/plan"
+)
+
+// planCacheBytes bounds the plan cache.
+const planCacheBytes = 32 << 20
+
+// Config is what an engine runs on.
+type Config struct {
+	Topology plan.Topology
+	// Pools holds one pool per database.
+	Pools []*sql.DB
+	// NewIDs makes IDs for rows that an INSERT leaves without one.
+	NewIDs func(table string, n int) ([]any, error)
+	// OnClose runs when the program closes DB.
+	OnClose func() error
+}
+
+// Engine routes statements. Its own Session is outside any transaction.
+type Engine struct {
+	Session
+	config     Config
+	statements []*statementCache
+
+	// planner is replaced whole when a table's shape changes.
+	planner atomic.Pointer[planner]
+	// mu serialises changes to planner and public.
+	mu sync.Mutex
+
+	// carrier makes the *sql.Rows and *sql.Stmt of routed statements. Programs
+	// cannot limit it, so it never blocks.
+	carrier *sql.DB
+	// public is nil until a program asks for DB.
+	public atomic.Pointer[publicDB]
+	closed atomic.Bool
+}
+
+type planner struct {
+	top   plan.Topology
+	plans *otter.Cache[string, *plan.Plan]
+}
+
+func newPlanner(top plan.Topology) *planner {
+	return &planner{top, otter.Must(&otter.Options[string, *plan.Plan]{
+		MaximumWeight: planCacheBytes,
+		Weigher:       func(_ string, p *plan.Plan) uint32 { return uint32(min(p.Weight(), 2*planCacheBytes)) },
+	})}
+}
+
+// New returns an engine. It does no I/O.
+func New(config Config) *Engine {
+	e := &Engine{config: config}
+	e.Session.engine = e
+	e.planner.Store(newPlanner(config.Topology))
+	for range config.Pools {
+		e.statements = append(e.statements, newStatementCache())
+	}
+	e.carrier = sql.OpenDB(connector{e})
+	e.carrier.SetMaxIdleConns(64)
+	return e
+}
+
+// Dialect returns the dialect of the databases.
+func (e *Engine) Dialect() *dialect.Dialect { return e.config.Topology.Dialect }
+
+// Table returns the sharded table with this name, or nil.
+func (e *Engine) Table(name string) *plan.Table {
+	return e.planner.Load().top.Tables[e.Dialect().Syntax.Name(name)]
+}
+
+// SetShape records what a table looks like, or with nil that it is missing.
+func (e *Engine) SetShape(name string, shape *plan.Shape) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	table := *e.Table(name)
+	table.Shape = shape
+	top := e.planner.Load().top
+	top.Tables = maps.Clone(top.Tables)
+	top.Tables[e.Dialect().Syntax.Name(name)] = &table
+	e.planner.Store(newPlanner(top))
+	e.forgetPrepared()
+}
+
+func (p *planner) plan(text string) (*plan.Plan, error) {
+	if cached, ok := p.plans.GetIfPresent(text); ok {
+		return cached, nil
+	}
+	text = strings.Clone(text) // it may be part of a larger buffer
+	built, err := p.top.Build(text)
+	// GORM names each savepoint at random.
+	if err == nil && built.Savepoint == "" {
+		p.plans.Set(text, built)
+	}
+	return built, err
+}
+
+// Sharded returns the sharded table that a text uses, or nil.
+func (e *Engine) Sharded(text string) (*plan.Table, error) {
+	p, err := e.planner.Load().plan(text)
+	if err != nil {
+		return nil, err
+	}
+	return p.Table, nil
+}
+
+// forgetPrepared drops the prepared statements, which PostgreSQL refuses to
+// run once their result type has changed.
+func (e *Engine) forgetPrepared() {
+	for _, cache := range e.statements {
+		cache.entries.InvalidateAll()
+	}
+}
+
+// Close frees what the engine holds. It leaves DB and the pools open.
+func (e *Engine) Close() error {
+	e.closed.Store(true)
+	e.forgetPrepared()
+	return e.carrier.Close()
+}

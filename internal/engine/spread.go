@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+)
+
+// spread runs a statement of several steps as all or nothing, and returns the
+// rows affected. What it returns with RETURNING goes to returned, if not nil.
+func (s *Session) spread(ctx context.Context, j *job, returned *buffer) (int64, error) {
+	if j.plan.Verb == sqlscan.Insert {
+		for _, step := range j.Steps {
+			if step.Database != j.Steps[0].Database {
+				return 0, crossDatabase(j.Steps[0].Database, step.Database)
+			}
+		}
+		if err := s.tx.mayWrite(j.Steps[0].Database); err != nil {
+			return 0, err
+		}
+	}
+
+	switch {
+	case s.tx != nil:
+		g := &guard{tx: s.tx, writer: s.tx.writer, saved: map[int]bool{}}
+		affected, err := s.steps(ctx, j, returned, g)
+		closeErr := g.close(ctx, err == nil)
+		s.tx.failed(err)
+		return affected, firstError(err, closeErr)
+	case s.engine.config.Topology.Mock:
+		return s.steps(ctx, j, returned, nil)
+	}
+
+	tx, err := s.Begin(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	affected, err := tx.steps(ctx, j, returned, nil)
+	if err != nil {
+		return 0, err
+	}
+	return affected, tx.Commit()
+}
+
+// steps runs j's steps in order. It fails as soon as one changes a row that it
+// may not, which the caller then undoes.
+func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard) (total int64, err error) {
+	for i := range j.Steps {
+		step := &j.Steps[i]
+		forbidden := s.tx.mayWrite(step.Database)
+		if step.Strands {
+			forbidden = j.plan.Stranded()
+		}
+		// When one row at most can change, a step that may change it is atomic by itself.
+		if g != nil && (j.Limit != 1 || forbidden != nil) {
+			if err := g.cover(ctx, step.Database); err != nil {
+				return 0, err
+			}
+		}
+
+		affected, err := s.step(ctx, j, step, returned)
+		if err != nil {
+			return 0, err
+		}
+		if affected == 0 || !j.writes() {
+			continue
+		}
+		if forbidden != nil {
+			return 0, forbidden
+		}
+		s.tx.wrote(step.Database)
+		if total += affected; j.Limit == 1 {
+			break
+		}
+	}
+	returned.sort()
+	return total, nil
+}
+
+func (s *Session) step(ctx context.Context, j *job, step *plan.Step, returned *buffer) (int64, error) {
+	q, err := s.querier(ctx, step.Database)
+	if err != nil {
+		return 0, err
+	}
+	if returned != nil && j.plan.Returning() {
+		rows, err := q.QueryContext(ctx, step.SQL, step.Args...)
+		if err != nil {
+			return 0, err
+		}
+		return returned.add(rows, j, step)
+	}
+	res, err := q.ExecContext(ctx, step.SQL, step.Args...)
+	if err != nil {
+		return 0, err
+	}
+	return res.RowsAffected()
+}

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"io"
+
+	"github.com/snowshard/snowshard/internal/plan"
+)
+
+// stream gives the rows of several steps, one step after another. Only one
+// result is open at a time, as a transaction's connection demands.
+type stream struct {
+	header
+	ctx     context.Context
+	session *Session
+	steps   []plan.Step
+	// left is the number of rows still wanted, or plan.NoLimit.
+	left int64
+
+	current *sql.Rows
+	// ready is set when current stands on a row that has not been given.
+	ready bool
+}
+
+// stream runs steps until one has a row, so that early errors are the query's
+// own and the column types come from a shard with data.
+func (s *Session) stream(ctx context.Context, steps []plan.Step, limit int64) (*stream, error) {
+	c := &stream{ctx: ctx, session: s, steps: steps, left: limit}
+	return c, c.advance(c.adopt)
+}
+
+// streamOf gives the rows of a result that is already open.
+func streamOf(rows *sql.Rows) (*stream, error) {
+	c := &stream{current: rows, left: plan.NoLimit, session: &Session{}}
+	if err := c.adopt(rows); err != nil {
+		_ = rows.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// advance opens steps until one has a row or none is left.
+func (c *stream) advance(describe func(*sql.Rows) error) error {
+	for len(c.steps) > 0 && !c.ready {
+		step := c.steps[0]
+		c.steps = c.steps[1:]
+		q, err := c.session.querier(c.ctx, step.Database)
+		if err != nil {
+			return err
+		}
+		if c.current, err = q.QueryContext(c.ctx, step.SQL, step.Args...); err == nil {
+			if err = describe(c.current); err == nil {
+				c.ready = c.current.Next()
+				err = c.current.Err()
+			}
+		}
+		if err != nil {
+			c.session.tx.failed(err)
+			_ = c.Close()
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *stream) Next(row []driver.Value) error {
+	if c.left == 0 {
+		return io.EOF
+	}
+	if !c.ready && !c.current.Next() {
+		if err := c.current.Err(); err != nil {
+			return err
+		}
+		c.session.lock()
+		err := c.advance(c.align)
+		c.session.unlock()
+		if !c.ready {
+			return firstError(err, io.EOF)
+		}
+	}
+	if c.ready = false; c.left > 0 {
+		c.left--
+	}
+	return c.scan(c.current, row)
+}
+
+func (c *stream) Close() error {
+	if c.current == nil {
+		return nil
+	}
+	return c.current.Close()
+}

@@ -1,0 +1,234 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlpool"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+)
+
+// Tx is a transaction. It begins on each database when first used there, and
+// may read from all of them but change only one, so one COMMIT decides it.
+//
+// The methods that only note or check something accept a nil receiver, which
+// stands for a session outside any transaction.
+type Tx struct {
+	Session
+	ctx     context.Context
+	options *sql.TxOptions
+
+	mu       sync.Mutex
+	branches []branch
+	inline   [2]branch
+	joined   int
+	// writer is the database that holds changes, or nobody.
+	writer     int
+	savepoints []savepoint
+	// aborted makes every statement fail until a ROLLBACK TO; broken does so for good.
+	aborted, broken error
+	done            bool
+	// carried is the carrier's transaction, which the Stmts of this one belong to.
+	carried *sql.Tx
+}
+
+const nobody = -1
+
+// branch is the transaction's part on one database.
+type branch struct {
+	tx *sql.Tx
+	// conn is set when the branch took a connection that it must give back.
+	conn *sql.Conn
+	stop func() bool
+	// used is set once a statement other than a savepoint has run.
+	used bool
+}
+
+// Begin starts a transaction. It sends nothing yet.
+func (s *Session) Begin(ctx context.Context, options *sql.TxOptions) (*Tx, error) {
+	if err := sqlpool.Closed(s.engine.config.Pools[0]); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	t := &Tx{Session: *s, ctx: ctx, options: options, writer: nobody}
+	t.tx = t
+	if n := len(s.engine.config.Pools); n <= len(t.inline) {
+		t.branches = t.inline[:n]
+	} else {
+		t.branches = make([]branch, n)
+	}
+	return t, nil
+}
+
+// Adopt returns a session for one statement in a transaction that began on
+// database 0's own pool. It cannot reach the other databases.
+func (e *Engine) Adopt(tx *sql.Tx) *Session {
+	t := &Tx{Session: e.Session, joined: 1, branches: make([]branch, len(e.config.Pools))}
+	t.tx, t.branches[0] = t, branch{tx: tx, used: true}
+	return &t.Session
+}
+
+// join begins the transaction on a database, with the savepoints it has so far.
+func (t *Tx) join(ctx context.Context, database int) (*branch, error) {
+	b := &t.branches[database]
+	switch {
+	case t.done:
+		return nil, sql.ErrTxDone
+	case b.tx != nil:
+		return b, nil
+	case t.ctx == nil:
+		return nil, fault.New(fault.ErrCrossDatabase, "", "begin it on a *gorm.DB derived after db.Use",
+			"the transaction began outside the router, and cannot reach database %d", database)
+	}
+
+	var err error
+	switch {
+	case t.pinned != nil:
+		var conn *sql.Conn
+		if conn, err = t.pin(ctx, database); err == nil {
+			b.tx, err = conn.BeginTx(t.ctx, t.options)
+		}
+	case t.joined == 0:
+		b.tx, err = t.engine.config.Pools[database].BeginTx(t.ctx, t.options)
+	default:
+		if b.conn, err = t.connect(ctx, database); err == nil {
+			b.tx, err = b.conn.BeginTx(t.ctx, t.options)
+			b.releaseOnCancel(t.ctx)
+		}
+	}
+	if b.tx != nil {
+		t.joined++
+	}
+	for i := 0; err == nil && i < len(t.savepoints); i++ {
+		_, err = b.tx.ExecContext(ctx, t.savepoints[i].text)
+	}
+	if err != nil {
+		_ = t.end(database, false)
+		return nil, err
+	}
+	return b, nil
+}
+
+// end commits or rolls back one branch, if it has begun.
+func (t *Tx) end(database int, commit bool) (err error) {
+	b := t.branches[database]
+	t.branches[database] = branch{}
+	if b.tx != nil {
+		if t.joined--; commit {
+			err = b.tx.Commit()
+		} else {
+			err = b.tx.Rollback()
+		}
+	}
+	if b.conn != nil {
+		b.stop()
+		_ = b.conn.Close()
+	}
+	return err
+}
+
+// releaseOnCancel gives the connection back if the context ends the
+// transaction and nobody calls Rollback, as a pool's own transaction does.
+func (b *branch) releaseOnCancel(ctx context.Context) {
+	conn := b.conn
+	b.stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
+}
+
+// Commit makes the changes durable.
+func (t *Tx) Commit() error { return t.finish(true) }
+
+// Rollback discards the changes.
+func (t *Tx) Rollback() error { return t.finish(false) }
+
+func (t *Tx) finish(commit bool) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.done {
+		return sql.ErrTxDone
+	}
+	var err error
+	if commit {
+		if err = t.usable(sqlscan.Other); t.ctx.Err() != nil {
+			err = t.ctx.Err()
+		}
+	}
+	if t.joined == 0 && err == nil && t.engine.config.Topology.Mock {
+		_, err = t.join(t.ctx, 0) // a mock expects BEGIN even when nothing follows
+	}
+	t.done = true
+	if t.carried != nil {
+		_ = t.carried.Rollback()
+	}
+
+	// The writer goes first, while the others still hold their locks. They
+	// changed nothing, so once it is decided their errors do not matter.
+	decided := t.writer != nobody
+	if decided {
+		err = firstError(err, t.end(t.writer, commit && err == nil))
+	}
+	for database := range t.branches {
+		if endErr := t.end(database, commit && err == nil); !decided {
+			err = firstError(err, endErr)
+		}
+	}
+	return err
+}
+
+// firstError keeps a driver's error as it is, since GORM translates by type.
+func firstError(a, b error) error {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+// usable refuses a statement that the transaction can no longer run.
+func (t *Tx) usable(verb sqlscan.Verb) error {
+	switch {
+	case t == nil:
+		return nil
+	case t.done:
+		return sql.ErrTxDone
+	case t.broken != nil:
+		return fault.New(fault.ErrTxAborted, "", "roll it back and retry", "it could not be put back in a known state: %v", t.broken)
+	case t.aborted != nil && verb != sqlscan.RollbackTo:
+		return fault.New(fault.ErrTxAborted, "", "roll it back", "an earlier statement failed: %v", t.aborted)
+	}
+	return nil
+}
+
+// failed notes a statement's error. Where that would abort a transaction on
+// one server, it aborts every branch of this one.
+func (t *Tx) failed(err error) {
+	if t == nil || err == nil || !t.engine.Dialect().ErrorsAbort {
+		return
+	}
+	var fromServer interface{ SQLState() string }
+	if errors.As(err, &fromServer) {
+		t.aborted = err
+	}
+}
+
+// mayWrite refuses a change to a second database.
+func (t *Tx) mayWrite(database int) error {
+	if t == nil || t.writer == nobody || t.writer == database {
+		return nil
+	}
+	return crossDatabase(t.writer, database)
+}
+
+func crossDatabase(a, b int) error {
+	return fault.New(fault.ErrCrossDatabase, "", "write each database's rows in a statement and a transaction of their own",
+		"changes to databases %d and %d cannot be committed as one", a, b)
+}
+
+func (t *Tx) wrote(database int) {
+	if t != nil {
+		t.writer = database
+	}
+}
