@@ -1,0 +1,60 @@
+package difftest
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+
+	"github.com/stretchr/testify/require"
+)
+
+// compareStored reads every table past the router. The shards together must
+// hold the oracle's rows, each where its rule puts it.
+func (p *Pair) compareStored(t T) {
+	t.Helper()
+	pools := p.Plugin.Pools()
+	for _, table := range p.tables {
+		var stored []map[string]string
+		rule := p.Plugin.Rule(table)
+		if rule == nil {
+			stored = p.read(t, pools[0], table)
+		} else {
+			for _, at := range rule.Locations() {
+				for _, row := range p.read(t, pools[at.Database], at.Table) {
+					home, err := rule.Locate(row[cmp.Or(rule.Column(), "id")])
+					require.NoError(t, err)
+					require.Equal(t, home, at, "the place of %v", row)
+					stored = append(stored, row)
+				}
+			}
+		}
+		require.Equal(t, Unordered(p.read(t, p.plainPool, table)), Unordered(stored), "the rows stored in %s", table)
+	}
+}
+
+// read returns a physical table's rows as text. A NULL is left out.
+func (p *Pair) read(t T, pool *sql.DB, table string) []map[string]string {
+	t.Helper()
+	rows, err := pool.Query(fmt.Sprintf("SELECT * FROM %s", p.Plain.Statement.Quote(table)))
+	require.NoError(t, err)
+	defer rows.Close()
+	columns, err := rows.Columns()
+	require.NoError(t, err)
+	values, dest := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range values {
+		dest[i] = &values[i]
+	}
+	var all []map[string]string
+	for rows.Next() {
+		require.NoError(t, rows.Scan(dest...))
+		row := map[string]string{}
+		for i, v := range values {
+			if v.Valid {
+				row[columns[i]] = v.String
+			}
+		}
+		all = append(all, row)
+	}
+	require.NoError(t, rows.Err())
+	return all
+}

@@ -1,0 +1,96 @@
+package idplugin
+
+import (
+	"errors"
+
+	"gorm.io/gorm"
+)
+
+// processor is one of GORM's callback chains.
+type processor interface {
+	Get(name string) func(*gorm.DB)
+	Replace(name string, fn func(*gorm.DB)) error
+	Remove(name string) error
+}
+
+// wrap replaces a callback, if the chain has it, with one that runs around it.
+func wrap(chain processor, name string, around func(db *gorm.DB, next func(*gorm.DB))) error {
+	next := chain.Get(name)
+	if next == nil {
+		return nil
+	}
+	return chain.Replace(name, func(db *gorm.DB) { around(db, next) })
+}
+
+// installCallbacks wraps the callbacks that send SQL. A callback merely placed
+// before them could be overruled by another plugin's.
+func (p *Plugin) installCallbacks(db *gorm.DB) error {
+	chains := db.Callback()
+	err := errors.Join(
+		chains.Create().Before("*").Register("snowshard:find_key", p.findKeyEarly),
+		wrap(chains.Create(), "gorm:create", p.create),
+	)
+	if p.engine == nil {
+		return err
+	}
+	return errors.Join(err,
+		wrap(chains.Query(), "gorm:query", p.route),
+		wrap(chains.Update(), "gorm:update", p.route),
+		wrap(chains.Delete(), "gorm:delete", p.route),
+		wrap(chains.Row(), "gorm:row", p.route),
+		wrap(chains.Raw(), "gorm:raw", p.route),
+		wrap(chains.Create(), "gorm:begin_transaction", p.begin),
+		wrap(chains.Update(), "gorm:begin_transaction", p.begin),
+		wrap(chains.Delete(), "gorm:begin_transaction", p.begin),
+	)
+}
+
+func (p *Plugin) route(db *gorm.DB, next func(*gorm.DB)) {
+	pool := db.Statement.ConnPool
+	db.Statement.ConnPool = p.routed(pool)
+	next(db)
+	db.Statement.ConnPool = pool
+}
+
+// begin makes the default transaction a routed one on any handle.
+func (p *Plugin) begin(db *gorm.DB, next func(*gorm.DB)) {
+	pool := db.Statement.ConnPool
+	if _, isRoot := pool.(*rootPool); !isRoot {
+		if c := p.unwrap(pool); c.session != nil && !c.session.InTransaction() {
+			db.Statement.ConnPool = &rootPool{c}
+		}
+	}
+	next(db)
+	if _, notBegun := db.Statement.ConnPool.(*rootPool); notBegun {
+		db.Statement.ConnPool = pool
+	}
+}
+
+const failureCallback = "snowshard:failed"
+
+// failStatements makes every statement on db return err, so that a program
+// which ignored db.Use's error never runs without IDs or routing.
+func failStatements(db *gorm.DB, err error) {
+	allowStatements(db)
+	fail := func(db *gorm.DB) { _ = db.AddError(err) }
+	// Row cannot report db.Error: it would return nil.
+	failRow := func(db *gorm.DB) {
+		db.Statement.ConnPool = checkedPool{db.Statement.ConnPool, func(string) error { return err }}
+	}
+	chains := db.Callback()
+	_ = chains.Create().Before("*").Register(failureCallback, fail)
+	_ = chains.Query().Before("*").Register(failureCallback, fail)
+	_ = chains.Update().Before("*").Register(failureCallback, fail)
+	_ = chains.Delete().Before("*").Register(failureCallback, fail)
+	_ = chains.Raw().Before("*").Register(failureCallback, fail)
+	_ = chains.Row().Before("gorm:row").Register(failureCallback, failRow)
+}
+
+func allowStatements(db *gorm.DB) {
+	c := db.Callback()
+	for _, chain := range []processor{c.Create(), c.Query(), c.Update(), c.Delete(), c.Raw(), c.Row()} {
+		if chain.Get(failureCallback) != nil {
+			_ = chain.Remove(failureCallback)
+		}
+	}
+}

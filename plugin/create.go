@@ -1,0 +1,161 @@
+package idplugin
+
+import (
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/fault"
+)
+
+// insertion is one run of gorm:create on a table whose rows get IDs.
+type insertion struct {
+	plugin *Plugin
+	db     *gorm.DB
+	key    *key
+	column string
+
+	rows  []row
+	fresh int
+	// conflict is nil unless a duplicate key is no error.
+	conflict *clause.OnConflict
+
+	// These spare a single row any further allocation.
+	inline [1]row
+	conn   conn
+}
+
+// create gives rows their IDs just before GORM builds the INSERT: after hooks
+// and parents, which may set keys, and before children, which copy them.
+func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
+	if db.Error != nil {
+		return
+	}
+	stmt := db.Statement
+	in := &insertion{plugin: p, db: db, key: p.keyOf(stmt)}
+	var err error
+	if in.column, err = p.column(stmt, in.key); err != nil {
+		_ = db.AddError(err)
+		return
+	}
+	if in.column != "" && stmt.SQL.Len() == 0 {
+		in.rows = appendRows(in.inline[:0], stmt)
+	}
+
+	pool, selects, omits := stmt.ConnPool, stmt.Selects, stmt.Omits
+	if len(in.rows) > 0 {
+		in.conflict = conflictOf(stmt)
+		err = in.assign()
+	}
+	if db.AddError(err) == nil {
+		in.route()
+		// GORM's own back-fill is wrong for maps, and for rows that an upsert skips.
+		if len(in.rows) > 0 && !db.DryRun && (in.rows[0].fields != nil || in.fresh > 0 && in.conflict != nil) {
+			_ = db.AddError(in.execute(next))
+		} else {
+			next(db)
+		}
+	}
+	stmt.ConnPool, stmt.Selects, stmt.Omits = pool, selects, omits
+
+	// As in plain GORM, a row that was not inserted has no ID.
+	for i := 0; db.Error != nil && i < len(in.rows); i++ {
+		if in.rows[i].fresh {
+			_ = in.setID(i, nil)
+		}
+	}
+}
+
+func conflictOf(stmt *gorm.Statement) *clause.OnConflict {
+	if c, ok := stmt.Clauses["ON CONFLICT"].Expression.(clause.OnConflict); ok {
+		return new(c)
+	}
+	if c, ok := stmt.Clauses["INSERT"].Expression.(clause.Insert); ok && c.Modifier != "" {
+		return &clause.OnConflict{DoNothing: true} // such as IGNORE
+	}
+	return nil
+}
+
+func (in *insertion) setID(i int, id any) error {
+	return in.rows[i].setID(in.db.Statement.Context, in.key.field, id)
+}
+
+// assign gives an ID to each row that would be inserted without one.
+func (in *insertion) assign() error {
+	stmt := in.db.Statement
+	leftOut := in.selectID()
+	for i := range in.rows {
+		r := &in.rows[i]
+		r.locateID(in.key.field, in.column)
+		if _, zero := r.id(stmt.Context, in.key.field); zero || leftOut {
+			r.fresh = true
+			in.fresh++
+		}
+	}
+	if in.fresh == 0 {
+		return nil
+	}
+
+	ids, err := in.key.values(in.fresh)
+	if err == nil {
+		err = in.checkLength(ids[0])
+	}
+	for i := 0; err == nil && i < len(in.rows); i++ {
+		if in.rows[i].fresh {
+			err, ids = in.setID(i, ids[0]), ids[1:]
+		}
+	}
+	return err
+}
+
+// checkLength refuses a string ID that the server might cut to fit.
+func (in *insertion) checkLength(id any) error {
+	text, isText := id.(string)
+	if info := in.key.info.Load(); isText && info != nil {
+		if c := info.Column(in.column); c != nil && c.Kind == catalog.Text && c.Length > 0 && c.Length < int64(len(text)) {
+			return fault.New(ErrNarrowKey, in.key.table, "widen it", "column %s is %s, and IDs need %d characters", c.Name, c.Type, len(text))
+		}
+	}
+	return nil
+}
+
+// selectID puts the ID back among the columns if Select or Omit left it out,
+// and reports that. Plain GORM would then have had the database make a new one.
+func (in *insertion) selectID() bool {
+	stmt := in.db.Statement
+	if len(stmt.Selects) == 0 && len(stmt.Omits) == 0 {
+		return false
+	}
+	columns, restricted := stmt.SelectAndOmitColumns(false, false)
+	if selected, named := columns[in.column]; selected || !named && !restricted {
+		return false
+	}
+	stmt.Omits = nil
+	for column, selected := range columns {
+		if !selected && column != in.column {
+			stmt.Omits = append(stmt.Omits, column)
+		}
+	}
+	if restricted {
+		stmt.Selects = append(slices.Clip(stmt.Selects), in.column)
+	}
+	return true
+}
+
+// route points the statement at the router, and tells it about the IDs.
+func (in *insertion) route() {
+	p, stmt := in.plugin, in.db.Statement
+	if p.engine == nil {
+		return
+	}
+	if in.conn = p.unwrap(stmt.ConnPool); in.conn.session == nil {
+		stmt.ConnPool = p.routed(stmt.ConnPool)
+		return
+	}
+	hints := &in.conn.options.Hints
+	hints.SomeFresh, hints.AllFresh = in.fresh > 0, in.fresh > 0 && in.fresh == len(in.rows)
+	hints.ConflictOnID = in.conflict != nil && len(in.conflict.Columns) == 1 && in.conflict.Columns[0].Name == in.column
+	stmt.ConnPool = &in.conn
+}

@@ -1,0 +1,120 @@
+package idplugin
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"github.com/snowshard/snowshard/internal/sqlpool"
+)
+
+// database is one open database.
+type database struct {
+	dialector gorm.Dialector
+	// pool is nil when GORM's ConnPool has no *sql.DB behind it.
+	pool *sql.DB
+	mock bool
+	// schema and modes come from the dialect's Settings.
+	schema, modes string
+}
+
+func (p *Plugin) firstDatabase(ctx context.Context, db *gorm.DB) (*database, error) {
+	d := &database{dialector: db.Dialector}
+	if d.pool, _ = db.DB(); d.pool == nil {
+		return d, nil
+	}
+	d.mock = sqlpool.IsMock(d.pool)
+	if p.dialect == nil || len(p.options.shards) == 0 && !p.dialect.Embedded {
+		return d, nil
+	}
+	return d, p.readSettings(ctx, d)
+}
+
+func (p *Plugin) readSettings(ctx context.Context, d *database) error {
+	if d.mock {
+		return nil
+	}
+	return d.pool.QueryRowContext(ctx, p.dialect.Settings).Scan(&d.schema, &d.modes)
+}
+
+// openDatabases opens databases 1 and up, and checks that they read SQL as
+// database 0 does.
+func (p *Plugin) openDatabases(ctx context.Context, first *gorm.DB) error {
+	for _, dialector := range p.options.databases {
+		n := len(p.databases)
+		if dialector.Name() != first.Name() {
+			return configError("", "database %d is %s, and database 0 is %s", n, dialector.Name(), first.Name())
+		}
+		db, d, err := p.openDatabase(ctx, dialector)
+		switch {
+		case err != nil:
+			return fmt.Errorf("snowshard: open database %d: %w", n, err)
+		case d.mock != p.databases[0].mock:
+			return configError("", "one of databases 0 and %d is a mock, and the other is not", n)
+		case !slices.Equal(db.Callback().Create().Clauses, first.Callback().Create().Clauses):
+			return configError("", "databases 0 and %d are different kinds of server: one has RETURNING", n)
+		case !reflect.DeepEqual(p.dialect.WithModes(d.modes), p.dialect.WithModes(p.databases[0].modes)):
+			return configError("", "database %d has the modes %q, and database 0 has %q", n, d.modes, p.databases[0].modes)
+		}
+		p.databases = append(p.databases, d)
+	}
+	return nil
+}
+
+func (p *Plugin) openDatabase(ctx context.Context, dialector gorm.Dialector) (*gorm.DB, *database, error) {
+	borrowed := hasConn(dialector)
+	opener := dialector
+	if borrowed {
+		opener = lender{dialector}
+	}
+	// A copy of the program's Config would share its plugins and caches.
+	db, err := gorm.Open(opener, &gorm.Config{Logger: logger.Discard, DisableAutomaticPing: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	pool, ok := db.ConnPool.(*sql.DB)
+	if !ok {
+		return nil, nil, needsSQLDB(db.ConnPool)
+	}
+	d := &database{dialector: dialector, pool: pool, mock: sqlpool.IsMock(pool)}
+	if !borrowed {
+		p.onClose(pool.Close)
+		sqlpool.LimitsOf(p.databases[0].pool).Apply(pool, sqlpool.Limits{})
+	}
+	return db, d, p.readSettings(ctx, d)
+}
+
+func needsSQLDB(pool gorm.ConnPool) error {
+	return configError("", "sharding needs a *sql.DB, and the connection is a %T", pool)
+}
+
+// hasConn reports whether a dialector was given a pool, which is then not ours
+// to close. Every GORM driver calls that field Conn.
+func hasConn(dialector gorm.Dialector) bool {
+	v := reflect.Indirect(reflect.ValueOf(dialector))
+	if v.Kind() != reflect.Struct {
+		return false
+	}
+	field, ok := v.Type().FieldByName("Conn")
+	if !ok {
+		return false
+	}
+	conn, err := v.FieldByIndexErr(field.Index)
+	return err == nil && !conn.IsZero()
+}
+
+// lender keeps gorm.Open from closing the caller's pool when it fails.
+type lender struct{ gorm.Dialector }
+
+func (l lender) Initialize(db *gorm.DB) error {
+	err := l.Dialector.Initialize(db)
+	if err != nil {
+		db.ConnPool = nil
+	}
+	return err
+}

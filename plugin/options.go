@@ -1,0 +1,123 @@
+package idplugin
+
+import (
+	"gorm.io/gorm"
+
+	"github.com/snowshard/snowshard/idgen"
+	"github.com/snowshard/snowshard/router"
+)
+
+// Option configures a Plugin. Where one takes a model, a table's name will do.
+type Option func(*options)
+
+type options struct {
+	databases []gorm.Dialector
+	shards    []shardOption
+	generator idgen.Generator
+	layout    *idgen.Layout
+	choices   []choiceOption
+	only      bool
+	named     map[string]scheme
+	// err is the first mistake in an option, which db.Use reports.
+	err error
+}
+
+type shardOption struct {
+	model    any
+	strategy router.Strategy
+	options  []router.Option
+}
+
+type choiceOption struct {
+	model any
+	choice
+}
+
+func (o *options) require(given bool, option string) {
+	if !given && o.err == nil {
+		o.err = configError("", "%s was given nil", option)
+	}
+}
+
+// WithDatabases adds databases 1, 2 and so on; the *gorm.DB itself is database
+// 0. Their number and order decide where shards are.
+func WithDatabases(dialectors ...gorm.Dialector) Option {
+	return func(o *options) {
+		for _, d := range dialectors {
+			o.require(d != nil, "WithDatabases")
+		}
+		o.databases = append(o.databases, dialectors...)
+	}
+}
+
+// Shard spreads a table by a strategy.
+func Shard(model any, strategy router.Strategy, ruleOptions ...router.Option) Option {
+	return func(o *options) { o.shards = append(o.shards, shardOption{model, strategy, ruleOptions}) }
+}
+
+// WithGenerator supplies the default generator, so that no worker number is
+// leased. Plugin.Close leaves it open.
+func WithGenerator(g idgen.Generator) Option {
+	return func(o *options) {
+		o.require(g != nil, "WithGenerator")
+		o.generator = g
+	}
+}
+
+// WithLayout sets the layout of the IDs. The default is that of the generator,
+// or idgen.DefaultLayout.
+func WithLayout(layout idgen.Layout) Option { return func(o *options) { o.layout = &layout } }
+
+func choose(c choice, models ...any) Option {
+	return func(o *options) {
+		for _, model := range models {
+			o.choices = append(o.choices, choiceOption{model, c})
+		}
+	}
+}
+
+// Exclude leaves the keys of these models to the database, as does the tag
+// snowshard:"-" on a key field.
+func Exclude(models ...any) Option { return choose(choice{excluded: true}, models...) }
+
+// Only gives IDs to these models, to sharded and tagged ones, to those passed
+// to Generate or GenerateStrings, and to no others.
+func Only(models ...any) Option {
+	return func(o *options) {
+		o.only = true
+		choose(choice{}, models...)(o)
+	}
+}
+
+// Generate gives a model's integer key a generator of its own.
+func Generate(model any, g idgen.Generator) Option {
+	return func(o *options) {
+		o.require(g != nil, "Generate")
+		choose(choice{scheme: scheme{integers: g}}, model)(o)
+	}
+}
+
+// GenerateStrings gives a model's string key a generator.
+func GenerateStrings(model any, g idgen.StringGenerator) Option {
+	return func(o *options) {
+		o.require(g != nil, "GenerateStrings")
+		choose(choice{scheme: scheme{strings: g}}, model)(o)
+	}
+}
+
+// WithNamedGenerator lets key fields ask for g with the tag snowshard:"name".
+func WithNamedGenerator(name string, g idgen.Generator) Option {
+	return func(o *options) {
+		o.require(g != nil, "WithNamedGenerator")
+		o.named[name] = scheme{integers: g}
+	}
+}
+
+// WithNamedStrings is WithNamedGenerator for string keys. The names uuid,
+// uuidv7 and objectid are built in.
+func WithNamedStrings(name string, g idgen.StringGenerator) Option {
+	return func(o *options) {
+		o.require(g != nil, "WithNamedStrings")
+		o.named[name] = scheme{strings: g}
+	}
+}

@@ -1,0 +1,103 @@
+package idplugin
+
+import (
+	"context"
+	"reflect"
+
+	"gorm.io/gorm"
+	gormschema "gorm.io/gorm/schema"
+)
+
+// row is one element of what the caller passed to Create: a struct or a map.
+type row struct {
+	value  reflect.Value
+	fields map[string]any
+	// name is the map's key for the ID.
+	name string
+	// fresh is set when the plugin has given the row its ID.
+	fresh bool
+}
+
+// appendRows lists the elements of a statement's Dest. It returns nil for a
+// Dest that GORM will refuse, or that is not made of the model.
+func appendRows(rows []row, stmt *gorm.Statement) []row {
+	switch dest := stmt.Dest.(type) {
+	case map[string]any:
+		return appendMaps(rows, dest)
+	case *map[string]any:
+		return appendMaps(rows, *dest)
+	case []map[string]any:
+		return appendMaps(rows, dest...)
+	case *[]map[string]any:
+		return appendMaps(rows, *dest...)
+	}
+	if stmt.Schema == nil {
+		return nil
+	}
+	dest, n := stmt.ReflectValue, 1
+	many := dest.Kind() == reflect.Slice || dest.Kind() == reflect.Array
+	if many {
+		if n = dest.Len(); n > cap(rows) {
+			rows = make([]row, 0, n)
+		}
+	}
+	for i := range n {
+		v := dest
+		if many {
+			v = dest.Index(i)
+		}
+		for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+			v = v.Elem()
+		}
+		if !v.IsValid() || v.Type() != stmt.Schema.ModelType {
+			return nil
+		}
+		rows = append(rows, row{value: v})
+	}
+	return rows
+}
+
+func appendMaps(rows []row, maps ...map[string]any) []row {
+	for _, m := range maps {
+		if m == nil {
+			return nil
+		}
+		rows = append(rows, row{fields: m})
+	}
+	return rows
+}
+
+// locateID picks the map's key for the ID: the field's name if the caller used it.
+func (r *row) locateID(f *gormschema.Field, column string) {
+	if r.name = column; r.fields != nil && f != nil {
+		if _, ok := r.fields[f.Name]; ok {
+			r.name = f.Name
+		}
+	}
+}
+
+// id returns the row's ID, and whether it is zero or missing.
+func (r *row) id(ctx context.Context, f *gormschema.Field) (any, bool) {
+	if r.fields == nil {
+		return f.ValueOf(ctx, r.value)
+	}
+	v := reflect.Indirect(reflect.ValueOf(r.fields[r.name]))
+	return r.fields[r.name], !v.IsValid() || v.IsZero()
+}
+
+// setID stores an ID in the row, or with nil takes it away.
+func (r *row) setID(ctx context.Context, f *gormschema.Field, id any) error {
+	switch {
+	case r.fields != nil && id == nil:
+		delete(r.fields, r.name)
+	case r.fields != nil:
+		r.fields[r.name] = id
+	case !r.value.CanAddr():
+		return gorm.ErrInvalidValue
+	case id == nil:
+		f.ReflectValueOf(ctx, r.value).SetZero()
+	default:
+		return f.Set(ctx, r.value, id)
+	}
+	return nil
+}
