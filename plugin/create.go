@@ -6,6 +6,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
+	"github.com/snowshard/snowshard/idgen"
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/fault"
 )
@@ -24,6 +25,7 @@ type insertion struct {
 
 	// These spare a single row any further allocation.
 	inline [1]row
+	oneID  [1]idgen.ID
 	conn   conn
 }
 
@@ -51,11 +53,14 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 	}
 	if db.AddError(err) == nil {
 		in.route()
-		// GORM's own back-fill is wrong for maps, and for rows that an upsert skips.
-		if len(in.rows) > 0 && !db.DryRun && (in.rows[0].fields != nil || in.fresh > 0 && in.conflict != nil) {
-			_ = db.AddError(in.execute(next))
-		} else {
+		switch {
+		case len(in.rows) == 0 || db.DryRun:
 			next(db)
+		case in.rows[0].fields != nil || in.fresh > 0 && in.conflict != nil:
+			// GORM's own back-fill is wrong for maps, and for rows that an upsert skips.
+			_ = db.AddError(in.execute(next))
+		default:
+			in.runFilled(next)
 		}
 	}
 	stmt.ConnPool, stmt.Selects, stmt.Omits = pool, selects, omits
@@ -89,31 +94,53 @@ func (in *insertion) assign() error {
 	for i := range in.rows {
 		r := &in.rows[i]
 		r.locateID(in.key.field, in.column)
-		if _, zero := r.id(stmt.Context, in.key.field); zero || leftOut {
+		if leftOut || r.lacksID(stmt.Context, in.key.field) {
 			r.fresh = true
 			in.fresh++
 		}
 	}
-	if in.fresh == 0 {
+	switch {
+	case in.fresh == 0:
 		return nil
+	case in.key.strings != nil:
+		return in.assignStrings()
 	}
 
-	ids, err := in.key.values(in.fresh)
-	if err == nil {
-		err = in.checkLength(ids[0])
+	ids := in.oneID[:]
+	if in.fresh > 1 {
+		ids = make([]idgen.ID, in.fresh)
 	}
+	err := in.key.integers.Fill(ids)
 	for i := 0; err == nil && i < len(in.rows); i++ {
 		if in.rows[i].fresh {
-			err, ids = in.setID(i, ids[0]), ids[1:]
+			err, ids = in.rows[i].setInteger(stmt.Context, in.key.field, int64(ids[0])), ids[1:]
 		}
 	}
 	return err
 }
 
+func (in *insertion) assignStrings() error {
+	for i := range in.rows {
+		if !in.rows[i].fresh {
+			continue
+		}
+		id, err := in.key.strings.NextString()
+		if err == nil {
+			err = in.checkLength(id)
+		}
+		if err == nil {
+			err = in.setID(i, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkLength refuses a string ID that the server might cut to fit.
-func (in *insertion) checkLength(id any) error {
-	text, isText := id.(string)
-	if info := in.key.info.Load(); isText && info != nil {
+func (in *insertion) checkLength(text string) error {
+	if info := in.key.info.Load(); info != nil {
 		if c := info.Column(in.column); c != nil && c.Kind == catalog.Text && c.Length > 0 && c.Length < int64(len(text)) {
 			return fault.New(ErrNarrowKey, in.key.table, "widen it", "column %s is %s, and IDs need %d characters", c.Name, c.Type, len(text))
 		}

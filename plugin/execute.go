@@ -102,8 +102,7 @@ func (in *insertion) query() (unstored []int, err error) {
 		}
 	}
 	for i, r := range in.rows {
-		id, _ := r.id(in.db.Statement.Context, in.key.field)
-		values := byID[spell(id)]
+		values := byID[spell(r.id(in.db.Statement.Context, in.key.field))]
 		if len(returned) == len(in.rows) {
 			values = returned[i]
 		}

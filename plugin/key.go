@@ -51,6 +51,8 @@ type key struct {
 	table string
 	// declaresUnique is set when the model has a unique index or column.
 	declaresUnique bool
+	// filled is the model as runFilled shows it to GORM, or nil.
+	filled *gormschema.Schema
 	// err is a mistake in the model, which every Create reports.
 	err error
 	// info is the server's description of the table, once its column is known to be wide enough.
@@ -117,7 +119,9 @@ func (p *Plugin) findKey(model *gormschema.Schema, table string, sharded bool) *
 		k.integers = p.generator
 	}
 	if model != nil {
-		k.err = k.checkField()
+		if k.err = k.checkField(); k.err == nil {
+			k.filled = withFilledKey(model, k.field)
+		}
 	}
 	return k
 }

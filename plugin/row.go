@@ -76,13 +76,37 @@ func (r *row) locateID(f *gormschema.Field, column string) {
 	}
 }
 
-// id returns the row's ID, and whether it is zero or missing.
-func (r *row) id(ctx context.Context, f *gormschema.Field) (any, bool) {
-	if r.fields == nil {
-		return f.ValueOf(ctx, r.value)
+func (r *row) id(ctx context.Context, f *gormschema.Field) any {
+	if r.fields != nil {
+		return r.fields[r.name]
 	}
-	v := reflect.Indirect(reflect.ValueOf(r.fields[r.name]))
-	return r.fields[r.name], !v.IsValid() || v.IsZero()
+	id, _ := f.ValueOf(ctx, r.value)
+	return id
+}
+
+func (r *row) lacksID(ctx context.Context, f *gormschema.Field) bool {
+	var v reflect.Value
+	if r.fields == nil && len(f.StructField.Index) == 1 {
+		v = reflect.Indirect(f.ReflectValueOf(ctx, r.value)) // spares boxing the value
+	} else {
+		v = reflect.Indirect(reflect.ValueOf(r.id(ctx, f)))
+	}
+	return !v.IsValid() || v.IsZero()
+}
+
+// setInteger is setID without an allocation for a plain integer field.
+func (r *row) setInteger(ctx context.Context, f *gormschema.Field, id int64) error {
+	if r.fields == nil && r.value.CanAddr() {
+		switch v := f.ReflectValueOf(ctx, r.value); {
+		case v.CanInt():
+			v.SetInt(id)
+			return nil
+		case v.CanUint():
+			v.SetUint(uint64(id))
+			return nil
+		}
+	}
+	return r.setID(ctx, f, id)
 }
 
 // setID stores an ID in the row, or with nil takes it away.
