@@ -2,6 +2,7 @@ package idgen
 
 import (
 	"errors"
+	"math"
 	"sync/atomic"
 )
 
@@ -36,7 +37,7 @@ type lease struct {
 	word atomic.Int64
 }
 
-const stopped = -1
+const stopped = math.MinInt64
 
 // newLease returns a lease on the timestamps above floor, up to limit.
 func (g *Snowflake) newLease(s Slot, floor, limit int64) *lease {
@@ -48,19 +49,28 @@ func (g *Snowflake) newLease(s Slot, floor, limit int64) *lease {
 
 // opening returns the first word of a millisecond. It is random within the
 // lowest quarter, or else light traffic would put every ID in shard 0 of id mod n.
+// A timestamp tail does that job itself.
 func (g *Snowflake) opening(timestamp int64) int64 {
-	return timestamp<<g.layout.SequenceBits + g.random(mask(g.layout.SequenceBits)/4+1)
+	word := timestamp << g.layout.SequenceBits
+	if g.layout.TimestampTail {
+		return word
+	}
+	return word + g.random(mask(g.layout.SequenceBits)/4+1)
 }
 
 // claim spends n consecutive words without waiting, and returns the first.
 func (g *Snowflake) claim(n int64) (*lease, int64, error) {
-	shift := uint(g.layout.SequenceBits) & 63
 	l := g.lease.Load()
-	now := g.clock.now()
+	first, err := g.claimAt(l, g.clock.now(), n)
+	return l, first, err
+}
+
+func (g *Snowflake) claimAt(l *lease, now, n int64) (int64, error) {
+	shift := uint(g.layout.SequenceBits) & 63
 	for fresh := false; ; {
 		old, limit := l.word.Load(), l.limit.Load()
 		if old == stopped {
-			return nil, 0, errStopped
+			return 0, errStopped
 		}
 		at := now
 		if g.lag && at > limit-lagReserve {
@@ -68,7 +78,7 @@ func (g *Snowflake) claim(n int64) (*lease, int64, error) {
 			g.keeper.refresher.nudge()
 		}
 		if at > limit {
-			return nil, 0, g.beyond(at)
+			return 0, g.beyond(at)
 		}
 		first := old + 1
 		if at > old>>shift {
@@ -80,7 +90,7 @@ func (g *Snowflake) claim(n int64) (*lease, int64, error) {
 		}
 		last := first + n - 1
 		if last>>shift > limit {
-			return nil, 0, g.beyond(last >> shift)
+			return 0, g.beyond(last >> shift)
 		}
 		if ceiling := now + l.lead.Load() + maxBorrow; last>>shift > ceiling {
 			switch {
@@ -90,14 +100,24 @@ func (g *Snowflake) claim(n int64) (*lease, int64, error) {
 			case old>>shift > ceiling+clockWobble:
 				l.lead.Store(old>>shift - now)
 			default:
-				return nil, 0, errAhead
+				return 0, errAhead
 			}
 			continue
 		}
 		if l.word.CompareAndSwap(old, last+gap(first, last, first>>shift > now)) {
-			return l, first, nil
+			return first, nil
 		}
 		fresh = false
+		g.standBack()
+	}
+}
+
+// standBack idles for a few microseconds after a lost race. Cores that take
+// turns at the word spend their time passing its cache line to and fro; this
+// lets the winner make a run of IDs instead.
+func (g *Snowflake) standBack() {
+	for range 8192 {
+		g.lease.Load()
 	}
 }
 
@@ -108,15 +128,18 @@ func (g *Snowflake) beyond(timestamp int64) error {
 	return errUnreserved
 }
 
+const gapEvery, gapEveryBorrowing = 31, 4093
+
 // gap returns how many words to leave unused after a claim: one for each
 // multiple of a prime that it reached. Without gaps, a table that draws every
 // 16th ID would get one value of id mod 16 for a whole millisecond. A generator
 // that is borrowing has no words to spare, and leaves few.
 func gap(first, last int64, borrowing bool) int64 {
+	before, after := uint64(first-1), uint64(last)
 	if borrowing {
-		return last/4093 - (first-1)/4093
+		return int64(after/gapEveryBorrowing - before/gapEveryBorrowing)
 	}
-	return last/31 - (first-1)/31
+	return int64(after/gapEvery - before/gapEvery)
 }
 
 // withTimestampTail returns the least word from this one on whose tail equals

@@ -17,8 +17,8 @@ var (
 	// ErrOverflow reports that a scheme has no values left: the layout's last
 	// timestamp, a counter's largest value or a serial number's last digit.
 	ErrOverflow = errors.New("idgen: out of values")
-	// ErrClosed reports a call after Close.
-	ErrClosed = errors.New("idgen: generator is closed")
+	// ErrClosed reports that a generator, or its store's client, was closed.
+	ErrClosed = errors.New("idgen: closed")
 )
 
 // Errors that pass once their cause does. A running generator needs no restart.

@@ -3,6 +3,7 @@ package idgen_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,7 +19,10 @@ import (
 	"github.com/snowshard/snowshard/idgen/memstore"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // a default: the command line is read later
+	goleak.VerifyTestMain(m)
+}
 
 // bubble runs a test in simulated time, which starts after the default epoch.
 func bubble(t *testing.T, test func(t *testing.T)) {

@@ -39,6 +39,10 @@ type keeper struct {
 func (k *keeper) run(ctx context.Context) (time.Duration, error) {
 	before := k.g.lease.Load().limit.Load()
 	err := k.maintain(ctx)
+	if errors.Is(err, ErrClosed) {
+		// The program closed the store's client and forgot the generator.
+		k.refresher.cancel()
+	}
 	if err == nil && k.g.lease.Load().limit.Load() == before {
 		// The store has no more to give yet. Waiting callers would ask in a tight loop.
 		time.Sleep(5 * time.Millisecond)

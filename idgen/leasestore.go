@@ -13,6 +13,7 @@ import (
 // Each method is atomic, safe for concurrent use, and returns when its context
 // ends. A record is never deleted and never expires. An error other than
 // ErrNotOwner means that the call may or may not take effect, now or later.
+// One that wraps ErrClosed says that the store is gone for good, and ends renewal.
 // Times are Unix milliseconds. Package storetest checks an implementation.
 type LeaseStore interface {
 	// Bind records the layout if the store has none. It precedes every other

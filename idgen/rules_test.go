@@ -72,7 +72,7 @@ func TestEachRuleIsNeeded(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(overlay, replace, 0o600))
 
-			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "^TestSimulation$", ".").CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-timeout=3m", "-run", "^TestSimulation$", ".").CombinedOutput()
 			require.Error(t, err, "the simulation did not notice")
 			require.Contains(t, string(out), "duplicate ID")
 			t.Logf("duplicate in history %s", regexp.MustCompile(`-seed (\d+)`).FindSubmatch(out)[1])

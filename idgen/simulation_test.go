@@ -26,7 +26,8 @@ var (
 // Two slots, eight IDs to a millisecond and clocks that move in whole seconds
 // make any overlap of two holders likely to show as a repeated ID.
 func TestSimulation(t *testing.T) {
-	// Real time stands still in the bubble, so no deadline can end a call.
+	// Time in the bubble moves only while a generator sleeps, for a millisecond
+	// or two, so no deadline ends a call however slow the machine is.
 	synctest.Test(t, func(t *testing.T) {
 		events := map[string]int{}
 		for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
@@ -53,7 +54,7 @@ func TestSimulation(t *testing.T) {
 type world struct {
 	rand   *rand.Rand
 	events map[string]int
-	now    time.Time
+	offset time.Duration // of true time from the bubble's
 	store  *memstore.Store
 	hosts  [3]host
 	late   []func() // requests still on their way
@@ -69,10 +70,12 @@ type host struct {
 }
 
 func newWorld(seed uint64, events map[string]int) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), events: events, now: time.Unix(1_800_000_000, 0), issued: map[idgen.ID]bool{}}
-	w.store = memstore.New(func() time.Time { return w.now })
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), events: events, offset: time.Until(time.Unix(1_800_000_000, 0)), issued: map[idgen.ID]bool{}}
+	w.store = memstore.New(w.now)
 	return w
 }
+
+func (w *world) now() time.Time { return time.Now().Add(w.offset) }
 
 func (w *world) seconds(low, high int) time.Duration {
 	return time.Duration(low+w.rand.IntN(high-low+1)) * time.Second
@@ -82,9 +85,9 @@ func (w *world) step() {
 	h := &w.hosts[w.rand.IntN(len(w.hosts))]
 	switch roll := w.rand.IntN(100); {
 	case roll < 12:
-		w.now = w.now.Add(w.seconds(1, 4))
+		w.offset += w.seconds(1, 4)
 	case roll < 14:
-		w.now = w.now.Add(w.seconds(-10, 70))
+		w.offset += w.seconds(-10, 70)
 	case roll < 24:
 		w.events["clock step"]++
 		h.skew = []time.Duration{0, w.seconds(-9, 9), w.seconds(-9, 9), w.seconds(-70, 70)}[w.rand.IntN(4)]
@@ -121,7 +124,7 @@ func (w *world) start(h *host) {
 	opts := []idgen.Option{
 		idgen.WithLayout(idgen.Layout{TimestampBits: 50, WorkerBits: 1, SequenceBits: 3}),
 		idgen.WithClock(func() time.Time {
-			now := w.now.Add(h.skew)
+			now := w.now().Add(h.skew)
 			w.pause(30)
 			return now
 		}),
@@ -135,7 +138,17 @@ func (w *world) start(h *host) {
 }
 
 func (w *world) issue(g *idgen.Snowflake) {
-	for _, id := range g.TryFill(1 + w.rand.Int64N(12)) {
+	var err error
+	ids := make([]idgen.ID, max(1, w.rand.IntN(20)-8))
+	if len(ids) == 1 {
+		ids[0], err = g.Next()
+	} else {
+		err = g.Fill(ids)
+	}
+	if err != nil {
+		return
+	}
+	for _, id := range ids {
 		w.events["id"]++
 		if w.issued[id] && w.fault == "" {
 			w.fault = fmt.Sprintf("duplicate ID %d", id)

@@ -78,7 +78,17 @@ func (g *Snowflake) Layout() Layout { return g.layout }
 // Next returns a new ID. It waits for the store only when the reservation has
 // run out, and then fails with ErrUnavailable if the store does not renew it.
 func (g *Snowflake) Next() (ID, error) {
-	l, word, err := g.claim(1)
+	l, now := g.lease.Load(), g.clock.now()
+	// The usual case under load, kept apart because it is nearly all clock: a
+	// reserved millisecond that is under way, with nothing to skip.
+	old := l.word.Load()
+	if old>>(uint(g.layout.SequenceBits)&63) == now && now < l.limit.Load() && uint64(old+1)%gapEvery != 0 && !g.layout.TimestampTail && old != stopped {
+		if l.word.CompareAndSwap(old, old+1) {
+			return ID(g.compose(l, old+1)), nil
+		}
+		g.standBack()
+	}
+	word, err := g.claimAt(l, now, 1)
 	if err != nil {
 		if l, word, err = g.claimSlowly(1, err); err != nil {
 			return 0, err

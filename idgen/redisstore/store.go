@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -56,6 +57,10 @@ func (s *Store) run(ctx context.Context, script *redis.Script, keys []string, ar
 		full[i] = "{" + s.prefix + "}:" + key
 	}
 	return deadline.Do(ctx, func(ctx context.Context) ([]string, error) {
-		return script.Run(ctx, s.client, full, args...).StringSlice()
+		reply, err := script.Run(ctx, s.client, full, args...).StringSlice()
+		if errors.Is(err, redis.ErrClosed) {
+			err = fmt.Errorf("%w: %w", idgen.ErrClosed, err)
+		}
+		return reply, err
 	})
 }

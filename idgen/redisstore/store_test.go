@@ -231,4 +231,8 @@ func TestBadArguments(t *testing.T) {
 		require.ErrorIs(t, err, idgen.ErrConfig)
 	}
 	require.ErrorIs(t, redisstore.New(client, "app").InitCounters(t.Context(), map[string]int64{"orders": -1}), idgen.ErrConfig)
+
+	require.NoError(t, client.Close())
+	_, err := idgen.NewSnowflake(t.Context(), redisstore.New(client, "app"))
+	require.ErrorIs(t, err, idgen.ErrClosed)
 }

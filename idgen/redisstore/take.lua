@@ -16,10 +16,10 @@ if not recorded then
   redis.call('HSET', list, field, stripe)
 elseif redis.call('EXISTS', key) == 0 then
   return {}
-elseif recorded ~= stripe and recorded ~= '' then
-  return {recorded, '0'}
 elseif recorded == '' then
   redis.call('HSET', list, field, stripe)
+elseif recorded ~= stripe then
+  return {recorded, '0'}
 end
 
 redis.call('INCRBY', key, n)

@@ -37,6 +37,9 @@ func dialectNamed(name string) (*dialect, error) {
 	return nil, fmt.Errorf("%w: unknown SQL dialect; want mysql, postgres or sqlite", idgen.ErrConfig)
 }
 
+// poolClosed marks an error that database/sql does not export.
+var poolClosed = []string{"sql: database is closed"}
+
 var errNoAutocommit = fmt.Errorf("%w: the connection has autocommit off, so its writes could be lost; give sqlstore a pool with autocommit=1", idgen.ErrConfig)
 
 // attempt runs op under a deadline. It runs it again after creating missing
@@ -53,6 +56,9 @@ func attempt[T any](ctx context.Context, s *Store, tables []table, op func(conte
 					created = true
 					continue
 				}
+			}
+			if matches(err, poolClosed) {
+				return result, fmt.Errorf("%w: %w", idgen.ErrClosed, err)
 			}
 			if !matches(err, s.dialect.retryable) {
 				return result, err

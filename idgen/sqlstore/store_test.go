@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/snowshard/snowshard/idgen"
@@ -187,6 +188,18 @@ func TestAutocommitOffIsRefused(t *testing.T) {
 	require.ErrorIs(t, use(t.Context(), store), idgen.ErrConfig)
 	_, err := store.Take(t.Context(), orders, 1)
 	require.ErrorIs(t, err, idgen.ErrConfig)
+}
+
+func TestClosingThePoolEndsRenewal(t *testing.T) {
+	store, db := open(t, testserver.NewDatabase(t, testserver.SQLite))
+	others := goleak.IgnoreCurrent()
+	g, err := idgen.NewSnowflake(t.Context(), store)
+	require.NoError(t, err)
+	require.NoError(t, db.Close())
+	for giveUp := time.Now().Add(time.Minute); goleak.Find(others) != nil; {
+		require.True(t, time.Now().Before(giveUp), "the renewal goes on")
+	}
+	require.ErrorIs(t, g.Close(), idgen.ErrClosed)
 }
 
 func TestBadArguments(t *testing.T) {
