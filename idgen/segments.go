@@ -30,6 +30,7 @@ type Segments struct {
 
 type segment struct {
 	Block
+	_ [64]byte // keeps what is only read off the cache line that cores contend for
 	// claimed passes Len when callers find the block spent.
 	claimed atomic.Int64
 }

@@ -1,4 +1,4 @@
-// Package redisstore keeps worker leases and counters in Redis 5 or later,
+// Package redisstore keeps worker leases and counters in Redis,
 // through the caller's go-redis client.
 //
 // Redis forgets acknowledged writes in a restart, a failover or an eviction.
