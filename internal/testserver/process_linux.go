@@ -2,13 +2,14 @@ package testserver
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -26,43 +27,54 @@ func confine(cmd *exec.Cmd, unprivileged bool) error {
 }
 
 func killGroup(p *os.Process) {
-	// Stopped first, so that it starts no child between the listing and the kill.
-	if p.Signal(syscall.SIGSTOP) != nil {
-		return // it has ended, and its number may be another's by now
-	}
-	for _, pid := range append(children(p.Pid), -p.Pid) {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
+	if pids := suspend(p); pids != nil {
+		send(append(pids, -p.Pid), syscall.SIGKILL)
 	}
 }
 
 // Freeze stops the server's processes, so that connections hang instead of
-// failing, and returns a function that lets them go on. PostgreSQL's backends
-// leave the process group, so children are signalled one by one.
+// failing, and returns a function that lets them go on.
 func (s *Server) Freeze(t testing.TB) (thaw func()) {
 	t.Helper()
-	pid := s.cmd.Process.Pid
-	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
-	pids := append(children(pid), pid)
-	signal := func(sig syscall.Signal) {
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, sig)
-		}
-	}
-	signal(syscall.SIGSTOP)
-	thaw = sync.OnceFunc(func() { signal(syscall.SIGCONT) })
+	pids := suspend(s.cmd.Process)
+	require.NotEmpty(t, pids, "%s is not running", s.Kind)
+	thaw = sync.OnceFunc(func() { send(pids, syscall.SIGCONT) })
 	t.Cleanup(thaw)
 	return thaw
 }
 
-func children(parent int) (pids []int) {
-	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
-	for _, name := range stats {
-		// The line is: pid (command) state parent ...
-		stat, _ := os.ReadFile(name)
-		if rest := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(rest) > 1 && string(rest[1]) == strconv.Itoa(parent) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(name)))
+// suspend stops a process and its children, which in PostgreSQL leave the
+// process group. It returns their numbers, or nil if the process has ended.
+func suspend(p *os.Process) []int {
+	if p.Signal(syscall.SIGSTOP) != nil {
+		return nil
+	}
+	// A fork that is under way finishes first, and its child must be listed too.
+	for state, _ := status(p.Pid); state == "R" || state == "S" || state == "D"; state, _ = status(p.Pid) {
+		time.Sleep(time.Millisecond)
+	}
+	pids := []int{p.Pid}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name())
+		if _, parent := status(pid); parent == p.Pid {
 			pids = append(pids, pid)
 		}
 	}
+	send(pids, syscall.SIGSTOP)
 	return pids
+}
+
+func send(pids []int, signal syscall.Signal) {
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, signal)
+	}
+}
+
+// status returns zero values for a process that does not exist.
+func status(pid int) (state string, parent int) {
+	// The line is: pid (command) state parent ...
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, _ = fmt.Sscan(string(line[bytes.LastIndexByte(line, ')')+1:]), &state, &parent)
+	return state, parent
 }
