@@ -41,6 +41,7 @@ linters:
           allow:
             - $gostd
             - github.com/snowshard/snowshard/idgen$
+            - github.com/cespare/xxhash/v2
             - github.com/snowshard/snowshard/internal/catalog
             - github.com/snowshard/snowshard/internal/dialect
             - github.com/snowshard/snowshard/internal/fault

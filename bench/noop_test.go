@@ -9,8 +9,11 @@ import (
 )
 
 // noop is a MySQL driver that does no work, so that only the client's CPU time
-// is measured. Every table is an orders table, and every query finds one row.
-type noop struct{}
+// is measured. It has the shards of orders, and every query finds one row.
+type noop struct {
+	// topology holds the plugin's records by scope and name.
+	topology map[[2]driver.Value]driver.Value
+}
 
 func (n noop) Connect(context.Context) (driver.Conn, error) { return n, nil }
 func (n noop) Open(string) (driver.Conn, error)             { return n, nil }
@@ -23,7 +26,10 @@ func (noop) Rollback() error                                { return nil }
 func (noop) LastInsertId() (int64, error)                   { return 1, nil }
 func (noop) RowsAffected() (int64, error)                   { return 1, nil }
 
-func (n noop) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
+func (n noop) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	if strings.HasPrefix(query, "INSERT IGNORE") {
+		n.topology[[2]driver.Value{args[0].Value, args[1].Value}] = args[2].Value
+	}
 	return n, nil
 }
 
@@ -33,29 +39,46 @@ var (
 	oneOrder     = [][]driver.Value{{int64(1) << 60, int64(7), "paid", int64(100), time.Unix(1, 0), time.Unix(1, 0)}}
 )
 
-func (noop) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+func (n noop) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	switch {
 	case query[0] == '\n':
 		return describe(query, args), nil
+	case strings.HasPrefix(query, "SELECT name, record"):
+		return n.records(args), nil
 	case strings.HasPrefix(query, "SELECT COALESCE"):
 		return &rows{make([]string, 2), [][]driver.Value{{"bench", "STRICT_TRANS_TABLES"}}}, nil
 	}
 	return &rows{orderColumns, oneOrder}, nil
 }
 
+func (n noop) records(args []driver.NamedValue) *rows {
+	r := &rows{columns: make([]string, 2)}
+	for key, record := range n.topology {
+		if key[0] == args[0].Value {
+			r.values = append(r.values, []driver.Value{key[1], record})
+		}
+	}
+	return r
+}
+
 // describe answers the plugin's questions about the catalog.
 func describe(query string, tables []driver.NamedValue) *rows {
 	r := &rows{}
 	for _, table := range tables {
+		if name, _ := table.Value.(string); !strings.HasPrefix(name, "orders_") {
+			continue
+		}
 		if strings.Contains(query, "statistics") {
 			r.values = append(r.values, []driver.Value{table.Value, "PRIMARY", "id", true})
 			continue
 		}
 		for i, column := range orderColumns {
-			r.values = append(r.values, []driver.Value{table.Value, column, orderTypes[i], "", int64(0), false})
+			r.values = append(r.values, []driver.Value{table.Value, column, orderTypes[i], "", int64(0), false, false})
 		}
 	}
-	r.columns = make([]string, len(r.values[0]))
+	if r.values != nil {
+		r.columns = make([]string, len(r.values[0]))
+	}
 	return r
 }
 

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"os"
 	"slices"
@@ -94,7 +95,7 @@ func BenchmarkNoop(b *testing.B) {
 				options = append(options, idplugin.Shard(&Order{}, router.ByID(setting.shards)))
 			}
 			dialector := func() gorm.Dialector {
-				return mysql.New(mysql.Config{Conn: sql.OpenDB(noop{}), SkipInitializeWithVersion: true})
+				return mysql.New(mysql.Config{Conn: sql.OpenDB(noop{map[[2]driver.Value]driver.Value{}}), SkipInitializeWithVersion: true})
 			}
 			plain, routed := open(b, dialector(), setting.config, nil), open(b, dialector(), setting.config, options)
 			for i := range int64(1000) {

@@ -110,9 +110,13 @@ func (in *insertion) assign() error {
 	if in.fresh > 1 {
 		ids = make([]idgen.ID, in.fresh)
 	}
-	err := in.key.integers.Fill(ids)
+	tails, err := in.tails()
+	if err == nil {
+		err = in.key.fill(ids, in.key.traits.TailBits, tails)
+	}
 	for i := 0; err == nil && i < len(in.rows); i++ {
 		if in.rows[i].fresh {
+			in.stamp(i, ids[0])
 			err, ids = in.rows[i].setInteger(stmt.Context, in.key.field, int64(ids[0])), ids[1:]
 		}
 	}

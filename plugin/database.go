@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
@@ -18,6 +19,9 @@ type database struct {
 	dialector gorm.Dialector
 	// pool is nil when GORM's ConnPool has no *sql.DB behind it.
 	pool *sql.DB
+	// side is a pool for the plugin's own work. It is pool itself where a second
+	// connection is impossible, or with SQLite's single writer would not help.
+	side *sql.DB
 	mock bool
 	// schema and modes come from the dialect's Settings.
 	schema, modes string
@@ -29,15 +33,28 @@ func (p *Plugin) firstDatabase(ctx context.Context, db *gorm.DB) (*database, err
 		return d, nil
 	}
 	d.mock = sqlpool.IsMock(d.pool)
-	if p.dialect == nil || len(p.options.shards) == 0 && !p.dialect.Embedded {
+	if p.dialect == nil {
 		return d, nil
 	}
-	return d, p.readSettings(ctx, d)
+	return d, p.connect(ctx, d)
 }
 
-func (p *Plugin) readSettings(ctx context.Context, d *database) error {
-	if d.mock {
+// maxSideConns bounds a side pool. Nothing holds one of its connections while
+// waiting for another.
+const maxSideConns = 4
+
+// connect opens the side pool and reads the settings.
+func (p *Plugin) connect(ctx context.Context, d *database) error {
+	if d.side = d.pool; d.mock {
 		return nil
+	}
+	if !p.dialect.Embedded {
+		if sibling, ok := sqlpool.Sibling(d.pool); ok {
+			d.side = sibling
+			d.side.SetMaxOpenConns(maxSideConns)
+			d.side.SetConnMaxIdleTime(time.Minute)
+			p.onClose(d.side.Close)
+		}
 	}
 	return d.pool.QueryRowContext(ctx, p.dialect.Settings).Scan(&d.schema, &d.modes)
 }
@@ -86,7 +103,7 @@ func (p *Plugin) openDatabase(ctx context.Context, dialector gorm.Dialector) (*g
 		p.onClose(pool.Close)
 		sqlpool.LimitsOf(p.databases[0].pool).Apply(pool, sqlpool.Limits{})
 	}
-	return db, d, p.readSettings(ctx, d)
+	return db, d, p.connect(ctx, d)
 }
 
 func needsSQLDB(pool gorm.ConnPool) error {

@@ -28,6 +28,14 @@ var (
 	ErrNarrowKey = fault.ErrNarrowKey
 	// ErrNotMigrated reports shards that are missing or differ in their columns.
 	ErrNotMigrated = fault.ErrNotMigrated
+	// ErrTopology reports rules or databases that differ from those recorded.
+	ErrTopology = fault.ErrTopology
+	// ErrUnshardedRows reports a rule for a table that holds rows under its own name.
+	ErrUnshardedRows = fault.ErrUnshardedRows
+	// ErrSetup reports that the plugin cannot create its own tables. It gives the SQL.
+	ErrSetup = fault.ErrSetup
+	// ErrPeriod reports a row whose day or month has no table and cannot be given one.
+	ErrPeriod = fault.ErrPeriod
 	// ErrCrossDatabase reports a statement or transaction that would change
 	// rows in two databases.
 	ErrCrossDatabase = fault.ErrCrossDatabase
@@ -37,6 +45,16 @@ var (
 	ErrPoolBusy = fault.ErrPoolBusy
 	// ErrClosed reports a statement on a sharded table after Plugin.Close.
 	ErrClosed = fault.ErrClosed
+)
+
+// Errors after which something has been written. They are no Error.
+var (
+	// ErrMigration reports DDL that stopped at the table it names, and wraps the
+	// cause. Running it again finishes it.
+	ErrMigration = fault.ErrMigration
+	// ErrStaleCopy reports a committed write that did not reach one copy of a
+	// broadcast table. Do not repeat it.
+	ErrStaleCopy = fault.ErrStaleCopy
 )
 
 func configError(table, format string, args ...any) error {

@@ -18,7 +18,7 @@ type scheme struct {
 }
 
 // values returns n new keys, as int64 or string.
-func (s scheme) values(n int) ([]any, error) {
+func (s scheme) values(n, tailBits int, tails []uint64) ([]any, error) {
 	values := make([]any, n)
 	if s.strings != nil {
 		for i := range values {
@@ -31,11 +31,37 @@ func (s scheme) values(n int) ([]any, error) {
 		return values, nil
 	}
 	ids := make([]idgen.ID, n)
-	err := s.integers.Fill(ids)
+	err := s.fill(ids, tailBits, tails)
 	for i, id := range ids {
 		values[i] = int64(id)
 	}
 	return values, err
+}
+
+// fill gives each element an ID. With tails, it passes over the generator's IDs
+// until one ends in the bits that the element needs; overwriting bits would repeat IDs.
+func (s scheme) fill(ids []idgen.ID, tailBits int, tails []uint64) error {
+	if tails == nil {
+		return s.integers.Fill(ids)
+	}
+	block := make([]idgen.ID, 16)
+	rest, passed := block[:0], 0
+	for i := 0; i < len(ids); {
+		if len(rest) == 0 {
+			if err := s.integers.Fill(block); err != nil {
+				return err
+			}
+			rest = block
+		}
+		if uint64(rest[0])&(1<<tailBits-1) == tails[i] {
+			ids[i], passed = rest[0], 0
+			i++
+		} else if passed++; passed > 1024<<tailBits {
+			return configError("", "KeyInID needs a generator whose IDs end in every value of %d bits", tailBits)
+		}
+		rest = rest[1:]
+	}
+	return nil
 }
 
 // layoutOf returns the layout whose bits a generator's IDs have.
@@ -65,17 +91,14 @@ func (p *Plugin) startGenerator(ctx context.Context, d *database) (err error) {
 			"a worker number can be leased only from MySQL, MariaDB, PostgreSQL or SQLite, through a *sql.DB")
 	}
 
-	// Renewals must not wait for the program's transactions, so they get a
-	// connection of their own. With SQLite's single writer that would not help,
-	// and could make the program's own writes fail: there the IDs' clock lags
-	// until the transaction ends.
-	pool, own := d.pool, false
-	if !p.dialect.Embedded {
-		if sibling, ok := sqlpool.Sibling(d.pool); ok {
-			pool, own = sibling, true
-			pool.SetMaxOpenConns(1)
-			p.onClose(pool.Close)
-		}
+	// Renewals must wait neither for the program's transactions nor for other work
+	// on the side pool, so they get a connection of their own. Where they cannot,
+	// the IDs' clock lags until the transaction ends.
+	pool, own := d.pool, d.side != d.pool
+	if own {
+		pool, _ = sqlpool.Sibling(d.pool)
+		pool.SetMaxOpenConns(1)
+		p.onClose(pool.Close)
 	}
 	options := []idgen.Option{idgen.WithLayout(layout)}
 	if !own {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/router"
 	"github.com/snowshard/snowshard/schema"
 )
 
@@ -51,6 +52,9 @@ type key struct {
 	table string
 	// declaresUnique is set when the model has a unique index or column.
 	declaresUnique bool
+	// traits are those of the table's rule. periodic is set for a time rule.
+	traits   router.Traits
+	periodic bool
 	// filled is the model as runFilled shows it to GORM, or nil.
 	filled *gormschema.Schema
 	// err is a mistake in the model, which every Create reports.
@@ -75,7 +79,12 @@ func (p *Plugin) keyOf(stmt *gorm.Statement) *key {
 	}
 	cached, ok := p.keys.Load(id)
 	if !ok {
-		cached, _ = p.keys.LoadOrStore(id, p.findKey(stmt.Schema, table, p.shardedTable(table) != nil))
+		sharded := p.shardedTable(table)
+		k := p.findKey(stmt.Schema, table, sharded != nil)
+		if sharded != nil {
+			k.traits, k.periodic = sharded.Traits(), sharded.Periodic()
+		}
+		cached, _ = p.keys.LoadOrStore(id, k)
 		if stmt.Schema != nil && table == stmt.Schema.Table {
 			// Later maps without a model follow what the model says.
 			p.keys.Store(pair{nil, table}, cached)

@@ -80,7 +80,7 @@ func TestInMemorySQLite(t *testing.T) {
 		require.Len(t, events, 24)
 		tables, err := db.Migrator().GetTables()
 		require.NoError(t, err)
-		require.Equal(t, []string{"events"}, tables, "the lease is not in the database")
+		require.NotContains(t, tables, "snowshard_id_workers", "the lease is not in the database")
 		require.NoError(t, pool.Close())
 	}
 }

@@ -124,8 +124,6 @@ func (s *shop) sameOnOneDatabase(t *testing.T, op difftest.Op) {
 	}
 }
 
-func (s *shop) isMySQL() bool { return s.Kind == testserver.MySQL || s.Kind == testserver.MariaDB }
-
 // eachServer runs a test once per server, on GORM's default settings.
 func eachServer(t *testing.T, databases int, test func(t *testing.T, mode Mode)) {
 	testserver.EachSQL(t, func(t *testing.T, kind testserver.Kind) { test(t, Mode{Kind: kind, Databases: databases}) })

@@ -13,6 +13,7 @@ type Option func(*options)
 type options struct {
 	databases []gorm.Dialector
 	shards    []shardOption
+	copies    []any
 	generator idgen.Generator
 	layout    *idgen.Layout
 	choices   []choiceOption
@@ -33,6 +34,8 @@ type choiceOption struct {
 	choice
 }
 
+func (o *options) hasRules() bool { return len(o.shards)+len(o.copies) > 0 }
+
 func (o *options) require(given bool, option string) {
 	if !given && o.err == nil {
 		o.err = configError("", "%s was given nil", option)
@@ -40,7 +43,7 @@ func (o *options) require(given bool, option string) {
 }
 
 // WithDatabases adds databases 1, 2 and so on; the *gorm.DB itself is database
-// 0. Their number and order decide where shards are.
+// 0. Their order is recorded. More may be added at the end, which moves no shard.
 func WithDatabases(dialectors ...gorm.Dialector) Option {
 	return func(o *options) {
 		for _, d := range dialectors {
@@ -53,6 +56,11 @@ func WithDatabases(dialectors ...gorm.Dialector) Option {
 // Shard spreads a table by a strategy.
 func Shard(model any, strategy router.Strategy, ruleOptions ...router.Option) Option {
 	return func(o *options) { o.shards = append(o.shards, shardOption{model, strategy, ruleOptions}) }
+}
+
+// Broadcast keeps a copy of each of these small tables in every database.
+func Broadcast(models ...any) Option {
+	return func(o *options) { o.copies = append(o.copies, models...) }
 }
 
 // WithGenerator supplies the default generator, so that no worker number is

@@ -103,14 +103,13 @@ func (p *Plugin) start(db *gorm.DB) error {
 	if err := p.startGenerator(ctx, first); err != nil {
 		return err
 	}
-	if len(p.options.shards) > 0 {
-		if err := p.startSharding(ctx, db); err != nil {
-			return err
-		}
+	if err := p.startSharding(ctx, db); err != nil {
+		return err
 	}
 	if len(p.closers) > 0 && !first.mock {
 		p.closeWith(first.pool)
 	}
+	p.keepPeriodsAhead(db)
 	return nil
 }
 
@@ -165,7 +164,7 @@ func (p *Plugin) Pools() []*sql.DB {
 	return pools
 }
 
-// Rule returns the rule of a sharded table, or nil.
+// Rule returns the rule of a sharded table, with the recorded placement, or nil.
 func (p *Plugin) Rule(table string) *router.Rule {
 	if t := p.shardedTable(table); t != nil {
 		return t.Rule

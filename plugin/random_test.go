@@ -61,9 +61,9 @@ func (c *conditions) atom() string {
 	}
 	switch c.IntN(12) {
 	case 0:
-		return c.value(column) + " = " + column
-	case 1:
-		return column + pick(c.Rand, " <> ", " <= ", " >= ", " != ") + c.value(column)
+		return c.value(column) + pick(c.Rand, " = ", " = ", " < ", " >= ") + column
+	case 1, 7:
+		return column + pick(c.Rand, " <> ", " <= ", " >= ", " != ", " < ", " > ") + c.value(column)
 	case 2:
 		return column + pick(c.Rand, "", " NOT") + " BETWEEN " + c.value(column) + " AND " + c.value(column)
 	case 3, 4, 5:
@@ -100,16 +100,23 @@ func (c *conditions) condition(depth int) string {
 }
 
 func TestRandomConditions(t *testing.T) {
-	strategies := []router.Strategy{router.ByKey("k", 5), router.ByID(4), router.ByTail(3), router.ByTimestamp(3), router.ByTimestampMod(2)}
+	strategies := []router.Strategy{
+		router.ByKey("k", 5), router.ByID(4), router.ByRange("k", 0, 3, 6), router.ByTail(3), router.ByKey("k", 4),
+		router.ByTimestamp(3), router.ByTimestampMod(2), router.ByKeyMod("k", 3),
+	}
 	testserver.EachSQL(t, func(t *testing.T, kind testserver.Kind) {
 		for seed, strategy := range strategies {
 			t.Run(strategy.String(), func(t *testing.T) {
 				mode := Mode{Kind: kind, Databases: 1 + seed%2}
-				p := difftest.NewPair(t, mode, []any{&Cell{}}, idplugin.Shard(&Cell{}, strategy))
+				var options []router.Option
+				if seed == 4 {
+					options = append(options, router.KeyInID())
+				}
+				p := difftest.NewPair(t, mode, []any{&Cell{}}, idplugin.Shard(&Cell{}, strategy, options...))
 				c := &conditions{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), kind: kind}
-				statements, matched := 120, 0
-				if seed == 0 {
-					statements = 500
+				statements, matched := 80, 0
+				if seed == 0 || seed == 2 || seed == 4 {
+					statements = 300
 				}
 				for i := range statements {
 					if i < 16 || i%8 == 0 {
@@ -127,6 +134,11 @@ func TestRandomConditions(t *testing.T) {
 
 func (c *conditions) create(t *testing.T, p *difftest.Pair) {
 	cell := Cell{K: c.Int64N(9) - 1, V: pick(c.Rand, nil, new(c.Int64N(9))), Offset: c.Int64N(9), End: c.Int64N(9)}
+	if bits := p.Plugin.Rule("cells").Traits().TailBits; bits > 0 { // the oracle would choose another ID
+		key, err := router.KeyOf(cell.K)
+		require.NoError(t, err)
+		cell.ID = int64(len(c.ids)+1)<<bits | int64(key.Hash()%(1<<bits))
+	}
 	created := p.Same(t, func(db *gorm.DB) Result {
 		cell := cell
 		return of(db.Create(&cell), &cell)

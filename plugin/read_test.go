@@ -87,7 +87,7 @@ func (s *shop) oneShard(t *testing.T) {
 		"SELECT count(*) AS orders, max(amount) AS top FROM orders WHERE user_id = 1 GROUP BY user_id",
 		"SELECT 'orders' AS orders FROM users",
 	}
-	if s.isMySQL() {
+	if s.IsMySQL() {
 		queries[3] = "select amount from orders as o use index (idx_orders_user_id) where o.USER_ID = 1 order by 1"
 	}
 	if s.Kind != testserver.Postgres {
@@ -209,12 +209,12 @@ func TestStringKeys(t *testing.T) {
 		for _, email := range []any{"bob@x.io", "BOB@X.IO  ", "zoe@x.io", "ПРИВЕТ@x.io", "42", 42, 0, "𝐁ob@x.io"} {
 			result, refused := s.Try(t, func(db *gorm.DB) Result { return difftest.Find[Account](db.Where("email = ?", email)) })
 			require.False(t, refused)
-			if email == "bob@x.io" && s.isMySQL() {
+			if email == "bob@x.io" && s.IsMySQL() {
 				require.EqualValues(t, 1, result.Affected)
 			}
 		}
 		result, _ := s.Try(t, func(db *gorm.DB) Result { return of(db.Create(&Account{Email: "BOB@x.io"}), nil) })
-		require.Equal(t, s.isMySQL(), result.Err != nil)
+		require.Equal(t, s.IsMySQL(), result.Err != nil)
 		s.Refuses(t, idplugin.ErrShardKey, func(db *gorm.DB) Result { return of(db.Create(&Account{Email: "𝐁ob@x.io"}), nil) })
 	})
 }

@@ -94,6 +94,25 @@ func (r *row) lacksID(ctx context.Context, f *gormschema.Field) bool {
 	return !v.IsValid() || v.IsZero()
 }
 
+// get returns the row's value for a column, or the default that GORM will send.
+func (r *row) get(ctx context.Context, model *gormschema.Schema, column string) any {
+	var f *gormschema.Field
+	if model != nil {
+		f = model.LookUpField(column)
+	}
+	if f == nil || r.fields != nil {
+		if value, ok := r.fields[column]; ok || f == nil {
+			return value
+		}
+		return r.fields[f.Name]
+	}
+	value, zero := f.ValueOf(ctx, r.value)
+	if zero && f.DefaultValueInterface != nil {
+		return f.DefaultValueInterface
+	}
+	return value
+}
+
 // setInteger is setID without an allocation for a plain integer field.
 func (r *row) setInteger(ctx context.Context, f *gormschema.Field, id int64) error {
 	if r.fields == nil && r.value.CanAddr() {

@@ -22,7 +22,7 @@ func TestMistakesInOptions(t *testing.T) {
 	shard := idplugin.Shard
 	for want, options := range map[string][]idplugin.Option{
 		"shard count must be from 1": {shard(&Event{}, router.ByID(0))},
-		"has no strategy":            {shard(&Event{}, router.Strategy{})},
+		"has no strategy":            {shard(&Event{}, nil)},
 		"no column tenant":           {shard(&Event{}, router.ByKey("tenant", 2))},
 		"column created_at of type":  {shard(&Order{}, router.ByKey("created_at", 2))},
 		"cannot route by column id":  {shard(&Upload{}, router.ByTail(2))},
@@ -94,7 +94,7 @@ func TestHandlesFromBeforeUse(t *testing.T) {
 		p := idplugin.New(idplugin.WithDatabases(testserver.NewDatabase(t, testserver.SQLite).Dialector()), idplugin.Shard(&Event{}, router.ByTail(4)))
 		require.NoError(t, db.Use(p))
 		require.ErrorIs(t, old.Create(&Event{}).Error, idplugin.ErrNotMigrated)
-		require.ErrorIs(t, old.AutoMigrate(&Event{}), idplugin.ErrUnsupported)
+		require.NoError(t, old.AutoMigrate(&Event{}), "its CREATE TABLE reaches every shard")
 		require.NoError(t, db.AutoMigrate(&Event{}))
 		_, err := p.Pools()[0].Exec("CREATE TABLE events (id integer, kind text, n integer)")
 		require.NoError(t, err)

@@ -16,8 +16,14 @@ import (
 	"github.com/snowshard/snowshard/schema"
 )
 
-// startSharding builds the engine and, last of all, puts it under db.
+// startSharding builds the engine and, last of all, puts it under db. Without
+// rules it does so only to guard the tables that others have recorded.
 func (p *Plugin) startSharding(ctx context.Context, db *gorm.DB) error {
+	if !p.options.hasRules() {
+		if recorded, err := p.hasRecords(ctx); !recorded {
+			return err
+		}
+	}
 	if p.dialect == nil {
 		return configError("", "sharding works on MySQL, MariaDB, PostgreSQL and SQLite, not on %s", db.Name())
 	}
@@ -61,32 +67,26 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 	for _, d := range p.databases {
 		top.Schemas = append(top.Schemas, d.schema)
 	}
-	schemes := map[string]scheme{}
-	for _, option := range p.options.shards {
-		table, ids, err := p.declare(db, option)
-		if err != nil {
-			return err
-		}
-		name := p.dialect.Syntax.Name(table.Name())
-		if top.Tables[name] != nil {
-			return configError(name, "it has two rules")
-		}
-		top.Tables[name], schemes[table.Name()] = table, ids
+	schemes, err := p.declareAll(db, top.Tables)
+	if err != nil {
+		return err
 	}
-	for _, table := range top.Tables {
-		for _, at := range table.Rule.Locations() {
-			if top.Tables[p.dialect.Syntax.Name(at.Table)] != nil {
-				return configError(at.Table, "it has a rule, and is also a shard of %s", table.Name())
-			}
+	if !top.Mock {
+		if err := p.reconcile(ctx, top); err != nil {
+			return err
 		}
 	}
 
-	p.engine = engine.New(engine.Config{
-		Topology: top,
-		Pools:    p.Pools(),
-		NewIDs:   func(table string, n int) ([]any, error) { return schemes[table].values(n) },
-		OnClose:  p.Close,
-	})
+	config := engine.Config{
+		Topology: top, Pools: p.Pools(), InMemory: p.inMemory(), Now: db.NowFunc, OnClose: p.Close,
+		NewIDs: func(table string, n int, tails []uint64) ([]any, error) {
+			return schemes[table].values(n, p.engine.Table(table).Traits().TailBits, tails)
+		},
+	}
+	for _, d := range p.databases {
+		config.Side = append(config.Side, d.side)
+	}
+	p.engine = engine.New(config)
 	p.onClose(p.engine.Close)
 	for _, table := range top.Tables {
 		if err := p.engine.Describe(ctx, table.Name()); err != nil {
@@ -94,6 +94,47 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 		}
 	}
 	return nil
+}
+
+func (p *Plugin) inMemory() bool {
+	return slices.ContainsFunc(p.databases, func(d *database) bool { return p.dialect.InMemory(d.modes) })
+}
+
+// declareAll adds the options' tables, and returns the scheme of each one's IDs.
+func (p *Plugin) declareAll(db *gorm.DB, tables map[string]*plan.Table) (map[string]scheme, error) {
+	var declared []*plan.Table
+	schemes := map[string]scheme{}
+	for _, option := range p.options.shards {
+		table, ids, err := p.declare(db, option)
+		if err != nil {
+			return nil, err
+		}
+		declared, schemes[table.Name()] = append(declared, table), ids
+	}
+	for _, model := range p.options.copies {
+		name, _, err := parseModel(db, model)
+		if err != nil {
+			return nil, err
+		}
+		declared = append(declared, plan.NewBroadcast(name, len(p.databases), p.dialect))
+	}
+
+	normal, owners := p.dialect.Syntax.Name, map[string]*plan.Table{}
+	for _, table := range declared {
+		if tables[normal(table.Name())] != nil {
+			return nil, configError(table.Name(), "it has two rules")
+		}
+		tables[normal(table.Name())], owners[normal(table.Name())] = table, table
+	}
+	for _, table := range declared {
+		for _, at := range table.Shards() {
+			if owner := owners[normal(at.Table)]; owner != nil && owner != table {
+				return nil, configError(owner.Name(), "its table %s is also a shard of %s", at.Table, table.Name())
+			}
+			owners[normal(at.Table)] = table
+		}
+	}
+	return schemes, nil
 }
 
 // declare turns a Shard option into a table and the scheme of its IDs.
@@ -119,11 +160,11 @@ func (p *Plugin) declare(db *gorm.DB, option shardOption) (*plan.Table, scheme, 
 		declared = schema.Declared(model)
 		spec.IDColumn, spec.KeyColumn = columnOf(k.field), columnOf(model.LookUpField(rule.Column()))
 	}
-	shape, err := spec.Shape(declared)
+	table := plan.NewTable(spec, p.dialect)
+	shape, err := table.ShapeOf(declared)
 	if err != nil {
 		return nil, scheme{}, err
 	}
-	table := plan.NewTable(spec, p.dialect)
 	if p.databases[0].mock {
 		table.Shape = shape
 	}
@@ -158,8 +199,10 @@ func parseModel(db *gorm.DB, model any) (string, *gormschema.Schema, error) {
 }
 
 func (p *Plugin) shardedTable(name string) *plan.Table {
-	if p.engine == nil {
-		return nil
+	if p.engine != nil {
+		if t := p.engine.Table(name); t != nil && t.Role == plan.Sharded {
+			return t
+		}
 	}
-	return p.engine.Table(name)
+	return nil
 }

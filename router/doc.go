@@ -10,7 +10,8 @@
 //
 // [ByID] suits most tables. [ByKey] keeps the rows of one user or tenant
 // together. [ByTimestamp], [ByTimestampMod] and [ByTail] read parts of a
-// snowflake ID.
+// snowflake ID. [ByDay], [ByMonth] and [ByRange] keep ranges together, and
+// [ByKeyMod] opens the tables of go-gorm/sharding.
 //
 // The functions here decide where stored rows are, so they never change.
 package router

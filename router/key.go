@@ -8,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -30,10 +31,13 @@ type Key struct {
 	negative  bool
 	isText    bool
 	isInteger bool
+	// A time is magnitude and negative in Unix seconds, and nanos.
+	isTime bool
+	nanos  int32
 }
 
-// KeyOf normalises an integer of any width, a string, a byte slice, a UUID, or
-// a pointer to or driver.Valuer of one of those. Errors never show the value.
+// KeyOf normalises an integer of any width, a string, a byte slice, a UUID, a
+// time, or a pointer to or driver.Valuer of one of those. Errors never show the value.
 func KeyOf(value any) (Key, error) {
 	// The limit ends a chain of Valuers or pointers that loops.
 	for range 8 {
@@ -52,6 +56,10 @@ func KeyOf(value any) (Key, error) {
 			return unsigned(v), nil
 		case string:
 			return textual(v)
+		case time.Time:
+			k := signed(v.Unix())
+			k.isInteger, k.isTime, k.nanos = false, true, int32(v.Nanosecond())
+			return k, nil
 		}
 
 		rv := reflect.ValueOf(value)
@@ -96,7 +104,7 @@ func reflected(v reflect.Value) (Key, error) {
 		uuid := v.Convert(uuidType).Interface().([16]byte)
 		return textual(hex.EncodeToString(uuid[:]))
 	}
-	return Key{}, fmt.Errorf("%w: %s is not an integer, a string or a UUID", ErrKey, v.Type())
+	return Key{}, fmt.Errorf("%w: %s is not an integer, a string, a UUID or a time", ErrKey, v.Type())
 }
 
 var uuidType = reflect.TypeFor[[16]byte]()
@@ -136,9 +144,25 @@ func (k Key) IsInteger() bool { return k.isInteger }
 // IsText reports whether the value was given as a string, bytes or a UUID.
 func (k Key) IsText() bool { return k.isText }
 
-// String returns the text, or the integer in decimal.
+// Int64 returns the value of an integer that fits.
+func (k Key) Int64() (int64, bool) {
+	n := int64(k.bits())
+	return n, k.isInteger && (n < 0) == k.negative
+}
+
+// Time returns the value of a time.
+func (k Key) Time() (time.Time, bool) {
+	if !k.isTime {
+		return time.Time{}, false
+	}
+	return time.Unix(int64(k.bits()), int64(k.nanos)).UTC(), true
+}
+
+// String returns the text, the integer in decimal, or the time in RFC 3339.
 func (k Key) String() string {
-	switch {
+	switch t, _ := k.Time(); {
+	case k.isTime:
+		return t.Format(time.RFC3339Nano)
 	case k.isText:
 		return k.text
 	case k.negative:

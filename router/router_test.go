@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -112,13 +113,87 @@ func TestInvalidRules(t *testing.T) {
 		require.ErrorIs(t, err, router.ErrRule)
 	}
 	check("", router.ByID(2))
+	check("my orders", router.ByID(2))
 	check("shop.orders", router.ByID(2))
 	check(strings.Repeat("x", 61), router.ByID(11))
 	check("t", router.ByID(-1))
 	check("t", router.ByID(router.MaxShards+1))
 	check("t", router.ByKey("", 2))
+	check("t", nil)
+	check("t", router.ByRange("k", 5, 5))
+	check("t", router.ByKey("k", 3), router.KeyInID())
+	check("t", router.ByKey("k", 256), router.KeyInID())
+	check("t", router.ByID(2), router.KeyInID())
+	check("t", router.ByDay(nil))
+	check("t", router.ByMonth(time.Local))
+	check("t", router.ByMonth(time.UTC), router.PaddedNames())
+	check("t", router.ByID(2), router.Names(func(int) string { return "same" }))
+	check("t", router.ByID(2), router.Placement(func(shard int) int { return shard }))
 	check("t", router.ByID(2), router.Databases(0))
 	check("t", router.ByTimestamp(2), router.IDLayout(idgen.Layout{}))
+}
+
+func locate(t *testing.T, value any, strategy router.Strategy, options ...router.Option) string {
+	rule, err := router.NewRule("t", strategy, append(options, router.Databases(2))...)
+	require.NoError(t, err)
+	at, err := rule.Locate(value)
+	require.NoError(t, err)
+	return fmt.Sprint(at.Database, " ", at.Table)
+}
+
+func TestLayoutVectors(t *testing.T) {
+	// The shards of "abc" and "abd" are from zlib's CRC-32.
+	for value, want := range map[any]string{
+		35: "1 t_03", "35": "1 t_03", "035": "1 t_03", "+35": "1 t_03", -16: "0 t_00", -1: "1 t_15", "abc": "0 t_02", "abd": "1 t_01",
+	} {
+		require.Equal(t, want, locate(t, value, router.ByKeyMod("k", 16), router.PaddedNames()), value)
+	}
+	require.Equal(t, "1 t_05", locate(t, 5, router.ByKeyMod("k", 10), router.PaddedNames()))
+	require.Equal(t, "1 t_5", locate(t, 5, router.ByKeyMod("k", 9), router.PaddedNames()))
+
+	for value, want := range map[any]string{-5: "0 t_0", 9: "0 t_0", 10: "1 t_1", 19: "1 t_1", 20: "0 t_2", uint64(1) << 63: "0 t_2"} {
+		require.Equal(t, want, locate(t, value, router.ByRange("k", 10, 20)), value)
+	}
+
+	tokyo := time.FixedZone("Tokyo", 9*3600)
+	newYear := time.Date(2027, 1, 1, 0, 0, 0, 0, tokyo)
+	id := (newYear.UnixMilli() - 1288834974657) << 22
+	require.Equal(t, "0 t_202701", locate(t, id, router.ByMonth(tokyo)))
+	require.Equal(t, "1 t_202612", locate(t, id-1, router.ByMonth(tokyo)))
+	require.Equal(t, "1 t_202612", locate(t, newYear, router.ByMonthOf("at", time.UTC)))
+	require.Equal(t, "1 t_20270101", locate(t, &newYear, router.ByDayOf("at", tokyo)))
+	require.Equal(t, "0 t_20261231", locate(t, id, router.ByDay(time.UTC)))
+
+	daily, err := router.NewRule("t", router.ByDay(tokyo))
+	require.NoError(t, err)
+	require.Equal(t, "ByDay(Tokyo +09:00)", daily.String())
+	require.EqualValues(t, id, daily.FirstID(newYear))
+	require.Equal(t, []int{20280229, 20270101}, []int{daily.NextPeriod(20280228), daily.NextPeriod(20261231)})
+}
+
+// regions is a strategy of a program's own.
+type regions struct{}
+
+func (regions) String() string { return "regions v1" }
+func (regions) Column() string { return "region" }
+func (regions) Shards() int    { return 2 }
+func (regions) Shard(k router.Key) (int, error) {
+	return slices.Index([]string{"eu", "us"}, k.String()), nil
+}
+
+func ExampleStrategy() {
+	rule, err := router.NewRule("orders", regions{}, router.Databases(2),
+		router.Names(func(shard int) string { return []string{"orders_eu", "orders_us"}[shard] }),
+		router.Placement(func(shard int) int { return 1 - shard }))
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(rule.Locate("us"))
+	_, err = rule.Locate("mars")
+	fmt.Println(err)
+	// Output:
+	// {1 0 orders_us} <nil>
+	// router: value cannot be routed: regions v1 gave shard -1 of 2
 }
 
 func Example() {

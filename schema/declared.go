@@ -3,11 +3,11 @@ package schema
 import (
 	"maps"
 	"slices"
+	"time"
 
 	gormschema "gorm.io/gorm/schema"
 
 	"github.com/snowshard/snowshard/internal/catalog"
-	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 )
 
@@ -31,7 +31,9 @@ func DeclaredColumn(f *gormschema.Field) catalog.Column {
 		c.Kind, c.Bits, c.Unsigned = catalog.Integer, f.Size, f.GORMDataType == gormschema.Uint
 	case gormschema.String, gormschema.Bytes:
 		c.Kind = catalog.Text
-	case gormschema.Bool, gormschema.Float, gormschema.Time:
+	case gormschema.Time:
+		c.Kind, c.Unit = catalog.Time, time.Nanosecond
+	case gormschema.Bool, gormschema.Float:
 		c.Kind = catalog.Other
 	}
 	return c
@@ -57,14 +59,17 @@ func checkModel(table *plan.Table, model *gormschema.Schema) (*plan.Shape, error
 		declared.Uniques = append(declared.Uniques, catalog.Unique{Name: name, Columns: []string{constraints[name].Field.DBName}})
 	}
 
-	shape, err := table.Spec.Shape(declared)
+	shape, err := table.ShapeOf(declared)
 	if err != nil {
 		return nil, err
 	}
+	// The server would turn '042' into 42, which is in another shard.
+	if table.Shape != nil && table.Shape.Key.Kind == catalog.Text && shape.Key.Kind == catalog.Integer {
+		return nil, table.CheckChange(shape.Key.Name)
+	}
 	for _, f := range model.Fields {
 		if f.AutoIncrement && (shape.ID == nil || f.DBName != shape.ID.Name) {
-			return nil, fault.New(fault.ErrConfig, table.Name(), "fill it in the program",
-				"column %s increments by itself, so each shard would repeat the others' values", f.DBName)
+			return nil, table.Increments(f.DBName)
 		}
 	}
 	return shape, nil

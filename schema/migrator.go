@@ -1,15 +1,19 @@
 package schema
 
 import (
-	"errors"
+	"cmp"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
+
+	"github.com/snowshard/snowshard/internal/engine"
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/plan"
 )
 
-// migrator applies each call on a sharded table to all of its shards, and
-// leaves the other calls to database 0's own migrator.
+// migrator applies each call on a sharded or broadcast table to all of its
+// physical tables, and leaves the other calls to database 0's own migrator.
+// This file has the calls on whole tables.
 type migrator struct {
 	gorm.Migrator
 	// db has the unwrapped dialector and the routed pool.
@@ -17,21 +21,7 @@ type migrator struct {
 	dialector *Dialector
 }
 
-// ordered returns the tables of values, those referred to first, or nil when
-// none of them is sharded or depends on one that is.
-func (m migrator) ordered(values []any, withDependencies bool) ([]*target, error) {
-	for _, value := range values {
-		if _, err := m.target(value); err != nil {
-			return nil, err
-		}
-	}
-	related := values
-	if orderer, ok := m.Migrator.(interface{ ReorderModels([]any, bool) []any }); ok {
-		related, values = orderer.ReorderModels(values, true), orderer.ReorderModels(values, withDependencies)
-	}
-	if !slices.ContainsFunc(related, func(value any) bool { return m.sharded(value) != nil }) {
-		return nil, nil
-	}
+func (m migrator) targets(values []any) ([]*target, error) {
 	targets := make([]*target, len(values))
 	for i, value := range values {
 		var err error
@@ -42,141 +32,156 @@ func (m migrator) ordered(values []any, withDependencies bool) ([]*target, error
 	return targets, nil
 }
 
-func (m migrator) build(values []any, withDependencies bool, plain func(...any) error, apply func(*physical) error) error {
-	targets, err := m.ordered(values, withDependencies)
+// ordered returns the tables of values, those referred to first, and whether
+// GORM's own migrator could handle them and all that they depend on.
+func (m migrator) ordered(values []any, withDependencies bool) (targets []*target, plain bool, err error) {
+	// GORM's ordering panics on a value that is no model.
+	if _, err := m.targets(values); err != nil {
+		return nil, false, err
+	}
+	related := values
+	if orderer, ok := m.Migrator.(interface{ ReorderModels([]any, bool) []any }); ok {
+		related, values = orderer.ReorderModels(values, true), orderer.ReorderModels(values, withDependencies)
+	}
+	all, err := m.targets(related)
 	if err != nil {
+		return nil, false, err
+	}
+	if targets, err = m.targets(values); err != nil {
+		return nil, false, err
+	}
+	position := func(t *target) int { return slices.IndexFunc(all, func(o *target) bool { return o.name == t.name }) }
+	slices.SortStableFunc(targets, func(a, b *target) int { return position(a) - position(b) })
+	return targets, !slices.ContainsFunc(all, func(t *target) bool { return t.table != nil }), nil
+}
+
+// checkAll refuses the models before any of them has been touched.
+func (m migrator) checkAll(targets []*target) error {
+	for _, t := range targets {
+		if t.model == nil {
+			return fault.New(fault.ErrConfig, t.name, "", "creating it needs a model, not a name")
+		}
+		if err := m.check(t, m.declaredKeys(t.model)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m migrator) build(targets []*target, c engine.Change, apply func(*physical) error) error {
+	if err := m.checkAll(targets); err != nil {
 		return err
 	}
-	if targets == nil {
-		return plain(values...)
-	}
-	for _, t := range targets {
-		if err := m.check(t); err != nil {
-			return err
+	err := m.locked(func() error {
+		for _, t := range targets {
+			if err := m.change(t, c, apply); err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(targets); i++ {
+		err = m.fill(targets[i].table)
 	}
-	for _, t := range targets {
-		if err := m.change(t, apply); err != nil {
-			return err
-		}
+	return err
+}
+
+// fill gives a new time rule its first periods, and a broadcast table's copies their rows.
+func (m migrator) fill(table *plan.Table) error {
+	switch session := m.dialector.Session(m.db.Statement.ConnPool); {
+	case table == nil || m.db.DryRun || session.InTransaction():
+	case table.Periodic():
+		return session.CreateAhead(m.db.Statement.Context, table.Name())
+	case table.Role == plan.Broadcast:
+		return session.Recopy(m.db.Statement.Context, table)
 	}
 	return nil
 }
 
 func (m migrator) AutoMigrate(values ...any) error {
-	return m.build(values, true, m.Migrator.AutoMigrate, (*physical).migrate)
+	targets, plain, err := m.ordered(values, true)
+	switch {
+	case err != nil:
+		return err
+	case plain:
+		return m.locked(func() error { return m.Migrator.AutoMigrate(values...) })
+	}
+	return m.build(targets, engine.Change{}, (*physical).migrate)
 }
 
 func (m migrator) CreateTable(values ...any) error {
-	return m.build(values, false, m.Migrator.CreateTable, func(p *physical) error {
-		return p.db.Migrator().CreateTable(p.value)
-	})
+	targets, plain, err := m.ordered(values, false)
+	switch {
+	case err != nil:
+		return err
+	case plain:
+		return m.Migrator.CreateTable(values...)
+	}
+	return m.build(targets, engine.Change{Once: "CreateTable"}, (*physical).create)
 }
 
 func (m migrator) DropTable(values ...any) error {
-	targets, err := m.ordered(values, false)
+	targets, plain, err := m.ordered(values, false)
+	switch {
+	case err != nil:
+		return err
+	case plain:
+		return m.Migrator.DropTable(values...)
+	}
+	return m.locked(func() error {
+		for _, t := range slices.Backward(targets) {
+			err := m.change(t, engine.Change{Drops: true}, func(p *physical) error { return p.db.Migrator().DropTable(p.value) })
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (m migrator) RenameTable(from, to any) error {
+	targets, err := m.targets([]any{from, to})
 	if err != nil {
 		return err
 	}
-	if targets == nil {
-		return m.Migrator.DropTable(values...)
-	}
-	for _, t := range slices.Backward(targets) {
-		if err := m.change(t, func(p *physical) error { return p.db.Migrator().DropTable(p.value) }); err != nil {
-			return err
+	for _, t := range targets {
+		if t.table != nil {
+			return fault.New(fault.ErrUnsupported, t.name, "create the new table and copy the rows",
+				"its rule and its record go by its name, so it cannot be renamed")
 		}
 	}
-	return nil
+	return m.Migrator.RenameTable(from, to)
 }
 
 // GetTables lists each sharded table once, by its logical name.
 func (m migrator) GetTables() ([]string, error) {
 	tables, err := m.Migrator.GetTables()
-	for i, name := range tables {
-		logical := name[:max(strings.LastIndexByte(name, '_'), 0)]
-		if t := m.sharded(logical); t != nil && t.has(name) {
-			tables[i] = t.name
+	if err != nil {
+		return nil, err
+	}
+	logical := map[string]string{}
+	for table := range m.dialector.Engine.Tables() {
+		if table.Role != plan.Sharded {
+			continue
 		}
+		session, err := m.session(table.Name())
+		if err != nil {
+			return nil, err
+		}
+		locations, err := session.Locations(m.db.Statement.Context, table.Name())
+		if err != nil {
+			return nil, err
+		}
+		for _, at := range locations {
+			logical[at.Table] = table.Name()
+		}
+		if table.Shape != nil { // none of its shards need be in database 0
+			tables = append(tables, table.Name())
+		}
+	}
+	for i, name := range tables {
+		tables[i] = cmp.Or(logical[name], name)
 	}
 	slices.Sort(tables)
-	return slices.Compact(tables), err
-}
-
-// alter runs one call on an unsharded table, or on every shard of a sharded one.
-func (m migrator) alter(value any, call func(gorm.Migrator, *physical) error) error {
-	t := m.sharded(value)
-	if t == nil {
-		return call(m.Migrator, &physical{value: value})
-	}
-	if err := m.check(t); err != nil {
-		return err
-	}
-	return m.change(t, func(p *physical) error { return call(p.db.Migrator(), p) })
-}
-
-var errStop = errors.New("stop")
-
-// all reports whether a test holds for every physical table of value.
-func (m migrator) all(value any, test func(gorm.Migrator, *physical) bool) bool {
-	t := m.sharded(value)
-	if t == nil {
-		return test(m.Migrator, &physical{value: value})
-	}
-	return m.each(t, false, func(p *physical) error {
-		if !test(p.db.Migrator(), p) {
-			return errStop
-		}
-		return nil
-	}) == nil
-}
-
-func (m migrator) HasTable(value any) bool {
-	return m.all(value, func(on gorm.Migrator, p *physical) bool { return on.HasTable(p.value) })
-}
-
-func (m migrator) HasColumn(value any, name string) bool {
-	return m.all(value, func(on gorm.Migrator, p *physical) bool { return on.HasColumn(p.value, name) })
-}
-
-func (m migrator) HasIndex(value any, name string) bool {
-	return m.all(value, func(on gorm.Migrator, p *physical) bool {
-		return on.HasIndex(p.value, p.rename(name, p.names.index))
-	})
-}
-
-func (m migrator) HasConstraint(value any, name string) bool {
-	return m.all(value, func(on gorm.Migrator, p *physical) bool {
-		// MySQL keeps a unique constraint as an index.
-		return on.HasConstraint(p.value, p.rename(name, p.names.constraint)) ||
-			on.HasConstraint(p.value, p.rename(name, p.names.index))
-	})
-}
-
-func (m migrator) ColumnTypes(value any) (types []gorm.ColumnType, err error) {
-	t := m.sharded(value)
-	if t == nil {
-		return m.Migrator.ColumnTypes(value)
-	}
-	t.locations = t.locations[:1]
-	err = m.each(t, false, func(p *physical) (err error) {
-		types, err = p.db.Migrator().ColumnTypes(p.value)
-		return err
-	})
-	return types, err
-}
-
-func (m migrator) AddColumn(value any, name string) error {
-	return m.alter(value, func(on gorm.Migrator, p *physical) error { return on.AddColumn(p.value, name) })
-}
-
-func (m migrator) CreateIndex(value any, name string) error {
-	return m.alter(value, func(on gorm.Migrator, p *physical) error {
-		return on.CreateIndex(p.value, p.rename(name, p.names.index))
-	})
-}
-
-func (m migrator) DropIndex(value any, name string) error {
-	return m.alter(value, func(on gorm.Migrator, p *physical) error {
-		return on.DropIndex(p.value, p.rename(name, p.names.index))
-	})
+	return slices.Compact(tables), nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,6 +56,7 @@ var rules = []idplugin.Option{idplugin.Shard(&Order{}, router.ByID(4)), idplugin
 // recorder keeps the DDL and the warnings of a session.
 type recorder struct {
 	logger.Interface
+	mu            sync.Mutex
 	ddl, warnings []string
 }
 
@@ -69,6 +71,8 @@ func (r *recorder) Warn(_ context.Context, format string, args ...any) {
 
 func (r *recorder) Trace(_ context.Context, _ time.Time, trace func() (string, int64), _ error) {
 	if sql, _ := trace(); !strings.HasPrefix(strings.TrimSpace(sql), "SELECT") && !strings.HasPrefix(sql, "PRAGMA") {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		r.ddl = append(r.ddl, sql)
 	}
 }
@@ -178,14 +182,10 @@ func TestMigratorCalls(t *testing.T) {
 		require.Subset(t, tables, []string{"notes", "tags"})
 		require.NotContains(t, tables, "notes_0")
 
-		_, indexesErr := m.GetIndexes(&Note{})
-		for _, err := range []error{
-			m.DropColumn(&Note{}, "A"), m.AlterColumn(&Note{}, "A"), m.RenameColumn(&Note{}, "a", "z"), m.RenameTable("tags", "notes"),
-			m.RenameIndex(&Note{}, "x", "y"), m.CreateConstraint(&Note{}, "x"), m.DropConstraint(&Note{}, "x"), indexesErr,
-			m.CreateView("v", gorm.ViewOption{Query: db.Model(&Note{})}), db.Exec("ALTER TABLE notes ADD z int").Error,
-		} {
-			require.ErrorIs(t, err, idplugin.ErrUnsupported)
-		}
+		require.ErrorIs(t, m.RenameTable("tags", "notes"), idplugin.ErrUnsupported)
+		require.ErrorIs(t, m.CreateView("v", gorm.ViewOption{Query: db.Model(&Note{})}), idplugin.ErrUnsupported)
+		require.ErrorIs(t, m.DropColumn(&Note{}, "ID"), idplugin.ErrKeyChange)
+		require.ErrorIs(t, m.RenameColumn("notes", "id", "code"), idplugin.ErrKeyChange)
 
 		require.NoError(t, m.RenameTable("tags", "labels"))
 		require.NoError(t, m.DropTable("labels"))

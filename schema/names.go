@@ -1,48 +1,37 @@
 package schema
 
 import (
-	"fmt"
 	"reflect"
 	"regexp"
 	"strconv"
-	"strings"
 
-	"github.com/cespare/xxhash/v2"
 	gormschema "gorm.io/gorm/schema"
+
+	"github.com/snowshard/snowshard/router"
 )
 
-// maxName is PostgreSQL's limit on an identifier, the tightest of all.
-const maxName = 63
-
-// names gives one shard's indexes and constraints the logical table's names,
-// with the shard's suffix wherever a name must be unique in the schema.
+// names has GORM derive a physical table's names from the logical table's,
+// and then makes them the physical table's own.
 type names struct {
 	gormschema.Namer
-	logical, physical string
-	// sharedIndexes is set when index names need the suffix too. Elsewhere they
-	// stay as they are, so that index hints work.
-	sharedIndexes bool
+	target *target
+	at     router.Location
 }
 
-func (n names) constraint(name string) string {
-	suffix := strings.TrimPrefix(n.physical, n.logical)
-	if suffix == "" || len(name)+len(suffix) <= maxName {
-		return name + suffix
-	}
-	tail := fmt.Sprintf("_%08x%s", uint32(xxhash.Sum64String(name)), suffix)
-	return strings.ToValidUTF8(name[:maxName-len(tail)], "") + tail
-}
+func (n names) constraint(name string) string { return n.object(name, false) }
 
-func (n names) index(name string) string {
-	if n.sharedIndexes {
-		return n.constraint(name)
+func (n names) index(name string) string { return n.object(name, true) }
+
+func (n names) object(name string, index bool) string {
+	if n.target == nil {
+		return name
 	}
-	return name
+	return n.target.table.ObjectName(name, index, n.at)
 }
 
 func (n names) table(name string) string {
-	if name == n.physical {
-		return n.logical
+	if name == n.at.Table {
+		return n.target.name
 	}
 	return name
 }

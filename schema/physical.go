@@ -9,7 +9,6 @@ import (
 	"gorm.io/gorm/clause"
 	gormschema "gorm.io/gorm/schema"
 
-	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/router"
 )
 
@@ -39,11 +38,8 @@ func (o opened) Initialize(db *gorm.DB) error {
 }
 
 // open prepares the table of t at one location, reached through pool.
-func (m migrator) open(t *target, at router.Location, pool engine.Querier) (*physical, error) {
-	p := &physical{value: at.Table, names: names{
-		Namer: m.db.NamingStrategy, logical: t.name, physical: at.Table,
-		sharedIndexes: m.dialector.Engine.Dialect().SharedIndexNames,
-	}}
+func (m migrator) open(t *target, at router.Location, pool gorm.ConnPool) (*physical, error) {
+	p := &physical{value: at.Table, names: names{m.db.NamingStrategy, t, at}}
 	dialector := m.dialector.Databases[at.Database]
 	db, err := gorm.Open(opened{dialector, pool, m.db.ClauseBuilders}, &gorm.Config{
 		NamingStrategy: p.names, Logger: m.db.Logger, NowFunc: m.db.NowFunc, DryRun: m.db.DryRun,
@@ -83,7 +79,7 @@ func (p *physical) copyFields(t *target) {
 		*f = *t.model.Fields[i]
 		f.Schema, f.TagSettings, f.UniqueIndex = p.model, maps.Clone(f.TagSettings), ""
 		p.names.retag(f)
-		if t.table != nil {
+		if t.sharded() {
 			f.AutoIncrement = false
 		}
 	}
@@ -95,7 +91,7 @@ func (p *physical) migrate() error {
 	reader := p.db.Session(&gorm.Session{})
 	reader.DryRun = false
 	if !reader.Migrator().HasTable(p.value) {
-		return p.db.Migrator().CreateTable(p.value)
+		return p.create()
 	}
 	alone := p.db.Session(&gorm.Session{})
 	alone.IgnoreRelationshipsWhenMigrating = true
@@ -120,3 +116,5 @@ func (p *physical) rename(name string, to func(string) string) string {
 	}
 	return to(name)
 }
+
+func (p *physical) create() error { return p.db.Migrator().CreateTable(p.value) }

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"slices"
 
 	"gorm.io/gorm"
 	gormschema "gorm.io/gorm/schema"
@@ -16,98 +15,125 @@ import (
 // target is the logical table that a Migrator call is about.
 type target struct {
 	name string
-	// model is nil when the call gave a table's name; table is nil when unsharded.
-	model       *gormschema.Schema
+	// model is nil when the call gave a table's name.
+	model *gormschema.Schema
+	// table is nil for a table that is simply in database 0.
 	table       *plan.Table
-	locations   []router.Location
 	foreignKeys []foreignKey
+	// onlyKey is set when the call is about one foreign key.
+	onlyKey bool
 }
 
 func (m migrator) target(value any) (*target, error) {
-	t := &target{}
 	if name, ok := value.(string); ok {
-		t.name = name
-	} else {
-		stmt := &gorm.Statement{DB: m.db}
-		if err := stmt.ParseWithSpecialTableName(value, m.db.Statement.Table); err != nil {
-			return nil, err
-		}
-		t.name, t.model = stmt.Schema.Table, stmt.Schema
+		return m.named(name, nil)
 	}
-	t.locations = []router.Location{{Table: t.name}}
-	if t.table = m.dialector.Engine.Table(t.name); t.table != nil {
-		t.name, t.locations = t.table.Name(), t.table.Rule.Locations()
+	stmt := &gorm.Statement{DB: m.db}
+	if err := stmt.ParseWithSpecialTableName(value, m.db.Statement.Table); err != nil {
+		return nil, err
 	}
-	return t, nil
+	return m.named(stmt.Schema.Table, stmt.Schema)
 }
 
-func (t *target) has(physical string) bool {
-	return slices.ContainsFunc(t.locations, func(at router.Location) bool { return at.Table == physical })
-}
-
-// sharded returns nil for a value that GORM's own migrator should handle.
-func (m migrator) sharded(value any) *target {
-	if t, err := m.target(value); err == nil && t.table != nil {
-		return t
-	}
-	return nil
-}
-
-// check refuses a model that sharding would break, and picks its foreign keys.
-func (m migrator) check(t *target) (err error) {
-	if t.model == nil {
-		return nil
-	}
-	var shape *plan.Shape
+func (m migrator) named(name string, model *gormschema.Schema) (*target, error) {
+	t := &target{name: name, model: model, table: m.dialector.Engine.Table(name)}
 	if t.table != nil {
+		t.name = t.table.Name()
+	}
+	return t, t.table.Ruled()
+}
+
+func (t *target) sharded() bool { return t.table != nil && t.table.Role == plan.Sharded }
+
+// column returns the name of the column that a field's name may stand for.
+func (t *target) column(name string) string {
+	if t.model != nil {
+		if f := t.model.LookUpField(name); f != nil {
+			return f.DBName
+		}
+	}
+	return name
+}
+
+// check refuses a model that sharding would break, and picks those of its
+// foreign keys that can hold.
+func (m migrator) check(t *target, keys []*gormschema.Constraint) (err error) {
+	var shape *plan.Shape
+	if t.sharded() && t.model != nil {
 		if shape, err = checkModel(t.table, t.model); err != nil {
 			return err
 		}
 	}
-	m.keepForeignKeys(t, shape)
+	for _, c := range keys {
+		m.keepForeignKey(t, shape, c)
+	}
 	return nil
 }
 
-func (m migrator) session(t *target) (*engine.Session, error) {
+func (m migrator) session(table string) (*engine.Session, error) {
 	if session := m.dialector.Session(m.db.Statement.ConnPool); session != nil {
 		return session, nil
 	}
-	return nil, fault.Unrouted(t.name)
+	return nil, fault.Unrouted(table)
 }
 
-// each visits t's physical tables in shard order, until one fails.
-func (m migrator) each(t *target, write bool, visit func(*physical) error) error {
-	session, err := m.session(t)
+// each visits t's physical tables one by one, until a visit fails.
+func (m migrator) each(t *target, write bool, visit func(at router.Location, pool gorm.ConnPool) error) error {
+	ctx, locations := m.db.Statement.Context, []router.Location{{Table: t.name}}
+	session, err := m.session(t.name)
+	if err == nil && t.table != nil {
+		locations, err = session.Locations(ctx, t.name)
+	}
 	if err != nil {
 		return err
 	}
-	// A transaction refuses a second database here, before anything has changed.
-	pools := make([]engine.Querier, len(t.locations))
-	for i, at := range t.locations {
-		if pools[i], err = session.Direct(m.db.Statement.Context, at.Database, write); err != nil {
+	for _, at := range locations {
+		pool, err := session.Direct(ctx, at.Database, write)
+		if err != nil {
 			return err
 		}
-	}
-	for i, at := range t.locations {
-		p, err := m.open(t, at, pools[i])
-		if err == nil {
-			err = visit(p)
-		}
-		if err != nil {
+		if err := visit(at, pool); err != nil {
 			return fmt.Errorf("snowshard: table %s in database %d: %w", at.Table, at.Database, err)
 		}
 	}
 	return nil
 }
 
-// change alters t's physical tables, and then has the engine read them again.
-func (m migrator) change(t *target, alter func(*physical) error) error {
-	if err := m.each(t, true, alter); err != nil || t.table == nil {
-		return err
+// opening makes a visit of one that wants the table's own handle.
+func (m migrator) opening(t *target, visit func(*physical) error) func(router.Location, gorm.ConnPool) error {
+	return func(at router.Location, pool gorm.ConnPool) error {
+		p, err := m.open(t, at, pool)
+		if err != nil {
+			return err
+		}
+		return visit(p)
 	}
-	session, err := m.session(t)
+}
+
+// change alters t's physical tables. The caller holds the schema lock.
+func (m migrator) change(t *target, c engine.Change, alter func(*physical) error) error {
+	visit := m.opening(t, alter)
+	if t.table == nil || m.db.DryRun {
+		return m.each(t, !m.db.DryRun, visit)
+	}
+	session, err := m.session(t.name)
 	if err != nil {
 		return err
 	}
-	return session.Describe(m.db.Statement.Context, t.name)
+	c.Table, c.Apply = t.name, func(at router.Location, q engine.Querier) error { return visit(at, q) }
+	return session.Alter(m.db.Statement.Context, c)
+}
+
+// locked runs DDL while no other process does.
+func (m migrator) locked(run func() error) error {
+	session := m.dialector.Session(m.db.Statement.ConnPool)
+	if session == nil || m.db.DryRun {
+		return run()
+	}
+	unlock, err := session.LockSchema(m.db.Statement.Context)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return run()
 }

@@ -72,7 +72,7 @@ func Read(ctx context.Context, q Querier, d *dialect.Dialect, schema string, nam
 		c                   Column
 	)
 	query, args := d.ColumnsQuery(schema, names)
-	err := Each(ctx, q, query, args, []any{&name, &c.Name, &c.Type, &c.Collation, &c.Length, &c.Generated}, func() {
+	err := Each(ctx, q, query, args, []any{&name, &c.Name, &c.Type, &c.Collation, &c.Length, &c.Generated, &c.Computed}, func() {
 		c.classify()
 		t := table(name)
 		t.Columns = append(t.Columns, c)

@@ -37,11 +37,15 @@ type Dialect struct {
 	// CurrentRead is the clause that makes a SELECT see rows newer than the
 	// transaction's snapshot, as an upsert does.
 	CurrentRead string
+	// TimesAreText is set when times are compared as text, zone offset and all.
+	TimesAreText bool
 	// RowIDs are other names for an integer primary key.
 	RowIDs []string
 
 	// Settings selects the connection's schema and the modes that WithModes reads.
 	Settings string
+
+	Own Own
 
 	quote            string
 	columns, uniques catalogQuery
@@ -59,6 +63,7 @@ var dialects = []Dialect{
 		Settings:      "SELECT COALESCE(DATABASE(), ''), @@sql_mode",
 		quote:         "`",
 		columns:       mysqlColumns,
+		Own:           mysqlOwn,
 		uniques:       mysqlUniques,
 	},
 	{
@@ -72,6 +77,7 @@ var dialects = []Dialect{
 		Settings:         "SELECT COALESCE(current_schema(), ''), current_setting('standard_conforming_strings')",
 		quote:            `"`,
 		columns:          postgresColumns,
+		Own:              postgresOwn,
 		uniques:          postgresUniques,
 	},
 	{
@@ -80,11 +86,13 @@ var dialects = []Dialect{
 		MaxParams:        32766,
 		SharedIndexNames: true,
 		Embedded:         true,
+		TimesAreText:     true,
 		ReportsLastRow:   true,
 		RowIDs:           []string{"rowid", "oid", "_rowid_"},
 		Settings:         "SELECT name, file FROM pragma_database_list WHERE seq = 0",
 		quote:            "`",
 		columns:          sqliteColumns,
+		Own:              sqliteOwn,
 		uniques:          sqliteUniques,
 	},
 }
@@ -126,12 +134,21 @@ func (d *Dialect) Quote(name string) string {
 func (d *Dialect) Placeholders(n int) string {
 	list := make([]string, n)
 	for i := range list {
-		list[i] = d.placeholder(i)
+		list[i] = d.Placeholder(i)
 	}
 	return strings.Join(list, ",")
 }
 
-func (d *Dialect) placeholder(arg int) string {
+// Bind turns each ? of one of our own statements into a placeholder.
+func (d *Dialect) Bind(statement string) string {
+	for arg := 0; d.Numbered && strings.Contains(statement, "?"); arg++ {
+		statement = strings.Replace(statement, "?", d.Placeholder(arg), 1)
+	}
+	return statement
+}
+
+// Placeholder returns the placeholder of one argument.
+func (d *Dialect) Placeholder(arg int) string {
 	if d.Numbered {
 		return "$" + strconv.Itoa(arg+1)
 	}

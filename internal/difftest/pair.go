@@ -25,6 +25,9 @@ type Mode struct {
 	Prepare, SkipTransaction bool
 }
 
+// IsMySQL reports whether the server is MySQL or MariaDB.
+func (m Mode) IsMySQL() bool { return m.Kind == testserver.MySQL || m.Kind == testserver.MariaDB }
+
 // EachMode runs a subtest on every server, so that each of GORM's settings is
 // tried with one database and with two.
 func EachMode(t *testing.T, test func(t *testing.T, mode Mode)) {

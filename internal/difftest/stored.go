@@ -2,10 +2,14 @@ package difftest
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"fmt"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/snowshard/snowshard/router"
 )
 
 // compareStored reads every table past the router. The shards together must
@@ -19,17 +23,29 @@ func (p *Pair) compareStored(t T) {
 		if rule == nil {
 			stored = p.read(t, pools[0], table)
 		} else {
-			for _, at := range rule.Locations() {
-				for _, row := range p.read(t, pools[at.Database], at.Table) {
-					home, err := rule.Locate(row[cmp.Or(rule.Column(), "id")])
-					require.NoError(t, err)
-					require.Equal(t, home, at, "the place of %v", row)
-					stored = append(stored, row)
+			shards, err := p.Plugin.Shards(context.Background(), table)
+			require.NoError(t, err)
+			for _, at := range shards {
+				rows := p.read(t, pools[at.Database], at.Table)
+				for _, row := range rows {
+					requirePlace(t, rule, at, row)
 				}
+				stored = append(stored, rows...)
 			}
 		}
 		require.Equal(t, Unordered(p.read(t, p.plainPool, table)), Unordered(stored), "the rows stored in %s", table)
 	}
+}
+
+func requirePlace(t T, rule *router.Rule, at router.Location, row map[string]string) {
+	t.Helper()
+	var key any = row[cmp.Or(rule.Column(), "id")]
+	if instant, err := time.Parse(time.RFC3339Nano, row[rule.Column()]); err == nil && rule.Periodic() {
+		key = instant
+	}
+	home, err := rule.Locate(key)
+	require.NoError(t, err)
+	require.Equal(t, home, at, "the place of %v", row)
 }
 
 // read returns a physical table's rows as text. A NULL is left out.

@@ -3,18 +3,18 @@ package engine
 import (
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/topology"
+	"github.com/snowshard/snowshard/router"
 )
 
 // plan returns the plan for a text, first describing its table if need be.
 func (s *Session) plan(ctx context.Context, text string) (*plan.Plan, error) {
 	for {
 		p, err := s.engine.planner.Load().plan(text)
-		if err != nil || p.Table == nil || p.Table.Shape != nil {
+		if err != nil || p.Table == nil || p.Table.Shape != nil || p.Definition != nil {
 			return p, err
 		}
 		if _, err := s.shape(ctx, p.Table.Name()); err != nil {
@@ -54,56 +54,61 @@ func (s *Session) Describe(ctx context.Context, table string) error {
 }
 
 func (s *Session) describe(ctx context.Context, name string) (*plan.Shape, error) {
-	table := s.engine.Table(name)
-	shards, err := s.readShards(ctx, table)
+	if s.engine.Table(name).Role != plan.Sharded {
+		return nil, nil
+	}
+	locations, err := s.locations(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	shape, err := shapeOf(table, shards)
-	if shape != nil || table.Shape != nil {
-		s.engine.SetShape(name, shape)
+	stores, err := s.stores(ctx, true)
+	if err != nil {
+		return nil, err
 	}
+	found, err := topology.Read(ctx, stores, locations)
+	if err != nil {
+		return nil, err
+	}
+	shape, err := shapeOf(s.engine.Table(name), found, len(found) == len(locations))
+	s.engine.update(name, func(t *plan.Table) *plan.Table {
+		if shape == nil && t.Shape == nil {
+			return nil
+		}
+		return t.WithShape(shape)
+	})
 	return shape, err
 }
 
-func shapeOf(table *plan.Table, shards []*catalog.Table) (*plan.Shape, error) {
+// shapeOf checks every shard. Unless they are complete, one that is made later
+// may order its columns in another way.
+func shapeOf(table *plan.Table, shards []topology.Physical, complete bool) (*plan.Shape, error) {
 	var first *plan.Shape
-	for _, info := range shards {
-		shape, err := table.Spec.Shape(info)
+	for _, shard := range shards {
+		shape, err := table.ShapeOf(shard.Info)
 		if err != nil {
 			return nil, err
 		}
 		if first == nil {
-			// A shard that is made later may order its columns in another way.
-			first, shape.Uniform = shape, len(shards) == table.Rule.Shards()
+			first, shape.Uniform = shape, complete
 		}
-		first.Uniform = first.Uniform && slices.Equal(first.Columns, info.Columns)
+		first.Uniform = first.Uniform && slices.Equal(first.Columns, shape.Columns)
 	}
 	return first, nil
 }
 
-// readShards describes the shards that exist.
-func (s *Session) readShards(ctx context.Context, table *plan.Table) ([]*catalog.Table, error) {
-	names := make([][]string, len(s.engine.config.Pools))
-	for _, at := range table.Rule.Locations() {
-		names[at.Database] = append(names[at.Database], at.Table)
-	}
-	var shards []*catalog.Table
-	for database := range names {
-		for chunk := range slices.Chunk(names[database], 1024) {
-			err := s.peek(ctx, database, func(q Querier) error {
-				found, err := catalog.Read(ctx, q, s.engine.Dialect(), "", chunk...)
-				for _, name := range chunk {
-					if info := found[strings.ToLower(name)]; info != nil {
-						shards = append(shards, info)
-					}
-				}
-				return err
-			})
-			if err != nil {
-				return nil, err
-			}
+// Locations returns every physical table of a table, a time rule's templates first.
+func (s *Session) Locations(ctx context.Context, table string) ([]router.Location, error) {
+	s.lock()
+	defer s.unlock()
+	return s.locations(ctx, table)
+}
+
+func (s *Session) locations(ctx context.Context, name string) ([]router.Location, error) {
+	if s.engine.Table(name).Periodic() {
+		if err := s.readPeriods(ctx, name); err != nil {
+			return nil, err
 		}
 	}
-	return shards, nil
+	table := s.engine.Table(name)
+	return append(table.Templates(s.engine.Databases()), table.Shards()...), nil
 }

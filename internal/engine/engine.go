@@ -4,10 +4,12 @@ package engine
 
 import (
 	"database/sql"
+	"iter"
 	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 
@@ -23,8 +25,16 @@ type Config struct {
 	Topology plan.Topology
 	// Pools holds one pool per database.
 	Pools []*sql.DB
-	// NewIDs makes IDs for rows that an INSERT leaves without one.
-	NewIDs func(table string, n int) ([]any, error)
+	// Side holds, for each database, a pool on which the engine's own work never
+	// waits for the program's. For an embedded database it is the pool itself.
+	Side []*sql.DB
+	// InMemory is set when a second connection may be another database.
+	InMemory bool
+	// NewIDs makes IDs for rows that an INSERT leaves without one. With tails,
+	// each ID must end in its own.
+	NewIDs func(table string, n int, tails []uint64) ([]any, error)
+	// Now tells which periods may be created.
+	Now func() time.Time
 	// OnClose runs when the program closes DB.
 	OnClose func() error
 }
@@ -45,7 +55,11 @@ type Engine struct {
 	carrier *sql.DB
 	// public is nil until a program asks for DB.
 	public atomic.Pointer[publicDB]
-	closed atomic.Bool
+	// readings numbers the reads of periods; applied is, by table, the latest
+	// in use. applied is under mu.
+	readings atomic.Int64
+	applied  map[string]int64
+	closed   atomic.Bool
 }
 
 type planner struct {
@@ -62,7 +76,7 @@ func newPlanner(top plan.Topology) *planner {
 
 // New returns an engine. It does no I/O.
 func New(config Config) *Engine {
-	e := &Engine{config: config}
+	e := &Engine{config: config, applied: map[string]int64{}}
 	e.Session.engine = e
 	e.planner.Store(newPlanner(config.Topology))
 	for range config.Pools {
@@ -76,20 +90,28 @@ func New(config Config) *Engine {
 // Dialect returns the dialect of the databases.
 func (e *Engine) Dialect() *dialect.Dialect { return e.config.Topology.Dialect }
 
-// Table returns the sharded table with this name, or nil.
+// Databases returns the number of databases.
+func (e *Engine) Databases() int { return len(e.config.Pools) }
+
+// Tables returns the tables that are not simply in database 0, in no order.
+func (e *Engine) Tables() iter.Seq[*plan.Table] { return maps.Values(e.planner.Load().top.Tables) }
+
+// Table returns the one of Tables with this name, or nil.
 func (e *Engine) Table(name string) *plan.Table {
 	return e.planner.Load().top.Tables[e.Dialect().Syntax.Name(name)]
 }
 
-// SetShape records what a table looks like, or with nil that it is missing.
-func (e *Engine) SetShape(name string, shape *plan.Shape) {
+// update replaces a table with what change returns for it, unless that is nil.
+func (e *Engine) update(name string, change func(*plan.Table) *plan.Table) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	table := *e.Table(name)
-	table.Shape = shape
+	table := change(e.Table(name))
+	if table == nil {
+		return
+	}
 	top := e.planner.Load().top
 	top.Tables = maps.Clone(top.Tables)
-	top.Tables[e.Dialect().Syntax.Name(name)] = &table
+	top.Tables[e.Dialect().Syntax.Name(name)] = table
 	e.planner.Store(newPlanner(top))
 	e.forgetPrepared()
 }
@@ -107,11 +129,14 @@ func (p *planner) plan(text string) (*plan.Plan, error) {
 	return built, err
 }
 
-// Sharded returns the sharded table that a text uses, or nil.
+// Sharded returns a table for which a text needs the router, or nil.
 func (e *Engine) Sharded(text string) (*plan.Table, error) {
 	p, err := e.planner.Load().plan(text)
 	if err != nil {
 		return nil, err
+	}
+	if len(p.Copied) > 0 {
+		return p.Copied[0], nil
 	}
 	return p.Table, nil
 }

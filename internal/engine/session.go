@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/topology"
 )
 
 // Querier is a pool, a connection or a transaction of one database.
@@ -121,12 +122,16 @@ func (s *Session) peek(ctx context.Context, database int, read func(Querier) err
 	return read(conn)
 }
 
-// Direct returns the session's unrouted way into one database, for migration.
-// With write set, it claims that database for the transaction, if there is one.
+// Direct returns the session's unrouted way into one database. With write set,
+// it claims that database for the transaction, if there is one.
 func (s *Session) Direct(ctx context.Context, database int, write bool) (Querier, error) {
 	s.engine.followLimits()
 	s.lock()
 	defer s.unlock()
+	return s.direct(ctx, database, write)
+}
+
+func (s *Session) direct(ctx context.Context, database int, write bool) (Querier, error) {
 	if write {
 		if err := s.tx.mayWrite(database); err != nil {
 			return nil, err
@@ -134,4 +139,27 @@ func (s *Session) Direct(ctx context.Context, database int, write bool) (Querier
 		s.tx.wrote(database)
 	}
 	return s.querier(ctx, database)
+}
+
+// stores returns each database as the engine's own work sees it: on a
+// connection apart from the program's, and so outside its transaction. An
+// embedded database has no such connection. With inside set, the transaction is
+// used wherever it has begun.
+func (s *Session) stores(ctx context.Context, inside bool) ([]topology.Store, error) {
+	e := s.engine
+	stores := make([]topology.Store, e.Databases())
+	for database := range stores {
+		var q Querier = e.config.Side[database]
+		switch embedded := e.Dialect().Embedded; {
+		case (inside || embedded) && s.tx != nil && s.tx.branches[database].tx != nil:
+			q = s.tx.branches[database].tx
+		case embedded && s.pinned != nil:
+			var err error
+			if q, err = s.pin(ctx, database); err != nil {
+				return nil, err
+			}
+		}
+		stores[database] = topology.Store{Querier: q, Dialect: e.Dialect()}
+	}
+	return stores, nil
 }

@@ -37,6 +37,9 @@ func (s *Session) spread(ctx context.Context, j *job, returned *buffer) (int64, 
 		return 0, err
 	}
 	defer func() { _ = tx.Rollback() }()
+	if err := tx.secure(ctx, j); err != nil {
+		return 0, err
+	}
 	affected, err := tx.steps(ctx, j, returned, nil)
 	if err != nil {
 		return 0, err
@@ -64,7 +67,7 @@ func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard)
 		if err != nil {
 			return 0, err
 		}
-		if affected == 0 || !j.writes() {
+		if affected == 0 || !j.plan.Writes() {
 			continue
 		}
 		if forbidden != nil {
@@ -94,6 +97,9 @@ func (s *Session) step(ctx context.Context, j *job, step *plan.Step, returned *b
 	res, err := q.ExecContext(ctx, step.SQL, step.Args...)
 	if err != nil {
 		return 0, err
+	}
+	if j.plan.Table == nil {
+		j.insertID, _ = res.LastInsertId()
 	}
 	return res.RowsAffected()
 }

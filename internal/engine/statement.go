@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlpool"
 	"github.com/snowshard/snowshard/internal/sqlscan"
@@ -23,27 +22,31 @@ type job struct {
 	plan.Route
 	args     []any
 	prepared bool
-	// insertID is what LastInsertId gives, if the engine made the IDs.
+	// insertID is what LastInsertId gives, if not what the server says.
 	insertID int64
-}
-
-func (j *job) writes() bool {
-	switch j.plan.Verb {
-	case sqlscan.Insert, sqlscan.Update, sqlscan.Delete, sqlscan.Define, sqlscan.Other:
-		return true
-	}
-	return false
+	// defined is set when the statement was DDL on shards, and has run.
+	defined bool
 }
 
 // Exec runs a statement that gives no rows.
 func (s *Session) Exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
 	s.lock()
 	defer s.unlock()
+	res, err := s.exec(ctx, options, text, args)
+	if err != nil && s.outdated(ctx, text, err) {
+		return s.exec(ctx, options, text, args)
+	}
+	return res, err
+}
+
+func (s *Session) exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
 	var j job
 	if err := s.route(ctx, &j, options, text, args); err != nil {
 		return nil, err
 	}
 	switch {
+	case j.defined:
+		return result{}, nil
 	case j.plan.Verb == sqlscan.Setting:
 		return s.everywhere(ctx, text, args)
 	case j.plan.Savepoint != "" && s.tx != nil:
@@ -64,7 +67,7 @@ func (s *Session) Exec(ctx context.Context, options Options, text string, args [
 	if s.tx.failed(err); err != nil {
 		return nil, err
 	}
-	if !j.writes() || j.insertID == 0 && (s.tx == nil || len(s.tx.branches) == 1) {
+	if !j.plan.Writes() || j.insertID == 0 && (s.tx == nil || len(s.tx.branches) == 1) {
 		return res, nil
 	}
 	affected, err := res.RowsAffected()
@@ -78,29 +81,39 @@ func (s *Session) Exec(ctx context.Context, options Options, text string, args [
 }
 
 // Query runs a statement that gives rows.
-func (s *Session) Query(ctx context.Context, options Options, text string, args []any) (*sql.Rows, error) {
-	s.lock()
-	defer s.unlock()
-	r, text, args, err := s.source(ctx, options, text, args)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := r.QueryContext(ctx, text, args...)
-	s.tx.failed(err)
+func (s *Session) Query(ctx context.Context, options Options, text string, args []any) (rows *sql.Rows, err error) {
+	err = s.read(ctx, options, text, args, func(r runner, text string, args []any) error {
+		rows, err = r.QueryContext(ctx, text, args...)
+		return err
+	})
 	return rows, err
 }
 
 // QueryRow runs a statement that gives at most one row.
-func (s *Session) QueryRow(ctx context.Context, options Options, text string, args []any) *sql.Row {
-	s.lock()
-	defer s.unlock()
-	r, text, args, err := s.source(ctx, options, text, args)
+func (s *Session) QueryRow(ctx context.Context, options Options, text string, args []any) (row *sql.Row) {
+	err := s.read(ctx, options, text, args, func(r runner, text string, args []any) error {
+		row = r.QueryRowContext(ctx, text, args...)
+		return row.Err()
+	})
 	if err != nil {
 		return sqlpool.FailedRow(err)
 	}
-	row := r.QueryRowContext(ctx, text, args...)
-	s.tx.failed(row.Err())
 	return row
+}
+
+func (s *Session) read(ctx context.Context, options Options, text string, args []any, open func(runner, string, []any) error) error {
+	s.lock()
+	defer s.unlock()
+	for retried := false; ; retried = true {
+		r, physical, physicalArgs, err := s.source(ctx, options, text, args)
+		if err == nil {
+			err = open(r, physical, physicalArgs)
+			s.tx.failed(err)
+		}
+		if err == nil || retried || !s.outdated(ctx, text, err) {
+			return err
+		}
+	}
 }
 
 // source returns the query that gives a statement's rows: one shard's own, or
@@ -110,17 +123,20 @@ func (s *Session) source(ctx context.Context, options Options, text string, args
 	if err := s.route(ctx, &j, options, text, args); err != nil {
 		return nil, "", nil, err
 	}
+	if j.defined {
+		return s.engine.carrier, "", []any{&buffer{}}, nil
+	}
 	if j.plan.Savepoint != "" && s.tx != nil {
 		return s.engine.carrier, "", []any{&buffer{}}, s.tx.savepoint(ctx, j.plan, text)
 	}
 	if j.Steps == nil {
 		r, err := s.runner(ctx, &j, &j.Only)
-		if err == nil && j.writes() {
+		if err == nil && j.plan.Writes() {
 			s.tx.wrote(j.Only.Database)
 		}
 		return r, j.Only.SQL, j.Only.Args, err
 	}
-	if j.writes() {
+	if j.plan.Writes() {
 		returned := &buffer{}
 		_, err := s.spread(ctx, &j, returned)
 		return s.engine.carrier, "", []any{returned}, err
@@ -129,65 +145,9 @@ func (s *Session) source(ctx context.Context, options Options, text string, args
 	return s.engine.carrier, "", []any{rows}, err
 }
 
-// route fills in j. It reads from the databases where the route asks for that,
-// and writes nothing.
-func (s *Session) route(ctx context.Context, j *job, options Options, text string, args []any) (err error) {
-	s.engine.followLimits()
-	if j.plan, err = s.plan(ctx, text); err != nil {
-		return err
-	}
-	if err := s.tx.usable(j.plan.Verb); err != nil {
-		return err
-	}
-	j.args, j.prepared = args, options.Prepared
-	if j.plan.Table == nil {
-		if j.plan.Verb == sqlscan.Define {
-			j.prepared = false
-			s.engine.forgetPrepared()
-		}
-		j.Only = plan.Step{SQL: text, Args: args}
-		return nil
-	}
-	if s.engine.closed.Load() {
-		return fault.New(fault.ErrClosed, j.plan.Table.Name(), "", "its databases are no longer open")
-	}
-	if !options.AllFresh {
-		if rows := j.plan.WithoutID(args); rows != nil {
-			if options.Hints, err = s.giveIDs(ctx, j, rows); err != nil {
-				return err
-			}
-		}
-	}
-	if j.Route, err = j.plan.Route(j.args, options.Hints); err != nil {
-		return err
-	}
-	if j.Locate != nil {
-		return s.locate(ctx, j)
-	}
-	return s.checkClaims(ctx, j.plan.Table, j.Claims)
-}
-
-// giveIDs rewrites j's INSERT so that the given rows have new IDs.
-func (s *Session) giveIDs(ctx context.Context, j *job, rows []int) (plan.Hints, error) {
-	ids, err := s.engine.config.NewIDs(j.plan.Table.Name(), len(rows))
-	if err != nil {
-		return plan.Hints{}, err
-	}
-	reported := ids[0]
-	if s.engine.Dialect().ReportsLastRow {
-		reported = ids[len(ids)-1]
-	}
-	j.insertID, _ = reported.(int64)
-
-	text, args, hints := j.plan.WithIDs(j.args, rows, ids)
-	j.args = args
-	j.plan, err = s.plan(ctx, text)
-	return hints, err
-}
-
 // runner returns what runs a whole statement's only step.
 func (s *Session) runner(ctx context.Context, j *job, step *plan.Step) (runner, error) {
-	if j.writes() {
+	if j.plan.Writes() {
 		if err := s.tx.mayWrite(step.Database); err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlpool"
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
@@ -31,6 +32,10 @@ type Tx struct {
 	// aborted makes every statement fail until a ROLLBACK TO; broken does so for good.
 	aborted, broken error
 	done            bool
+	// deleted is set once a DELETE has run.
+	deleted bool
+	// copied lists the broadcast tables that may have changed.
+	copied []*plan.Table
 	// carried is the carrier's transaction, which the Stmts of this one belong to.
 	carried *sql.Tx
 }
@@ -160,20 +165,28 @@ func (t *Tx) finish(commit bool) error {
 	if t.joined == 0 && err == nil && t.engine.config.Topology.Mock {
 		_, err = t.join(t.ctx, 0) // a mock expects BEGIN even when nothing follows
 	}
+	if commit && err == nil && t.copied != nil {
+		err = t.updateCopies()
+	}
 	t.done = true
 	if t.carried != nil {
 		_ = t.carried.Rollback()
 	}
 
 	// The writer goes first, while the others still hold their locks. They
-	// changed nothing, so once it is decided their errors do not matter.
+	// changed only copies, so once it is decided their errors cannot undo it.
 	decided := t.writer != nobody
 	if decided {
 		err = firstError(err, t.end(t.writer, commit && err == nil))
 	}
+	commit = commit && err == nil
 	for database := range t.branches {
-		if endErr := t.end(database, commit && err == nil); !decided {
+		switch endErr := t.end(database, commit); {
+		case endErr == nil:
+		case !decided:
 			err = firstError(err, endErr)
+		case commit && t.copied != nil:
+			err = errors.Join(err, staleCopy(database, endErr))
 		}
 	}
 	return err

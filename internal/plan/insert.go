@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -21,19 +22,29 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 
 	rows := p.st.Rows
 	var buf [8]int
+	var missing []int
 	shards, same := buf[:0], true
 	for i := range rows {
 		shard, err := p.storedShard(&rows[i].Values[p.keyAt], args)
 		if err != nil {
-			return Route{}, fault.New(fault.ErrShardKey, p.Table.Name(), "", "column %s of row %d: %w", p.key, i, err)
+			return Route{}, p.Table.BadKey(i, err)
 		}
 		if dest != anyShard && dest != shard {
 			return Route{}, p.Stranded()
+		}
+		if err := p.checkTail(i, args); err != nil {
+			return Route{}, err
+		}
+		if !p.Table.has(shard) && !slices.Contains(missing, shard) {
+			missing = append(missing, shard)
 		}
 		shards = append(shards, shard)
 		same = same && shard == shards[0]
 	}
 
+	if missing != nil {
+		return Route{Unknown: true, Periods: missing}, nil
+	}
 	var r Route
 	if same {
 		r = p.single(shards[0], args)
@@ -50,37 +61,35 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 }
 
 func (p *Plan) checkInsert(hints Hints) error {
-	shape := p.Table.Shape
+	shape, onID := p.Table.Shape, hints.ConflictOnID || slices.Contains(p.st.Target, p.id)
 	switch {
+	case p.mayBreakTail && !onID:
+		return p.keyChange("the upsert may give a stored row a key or an ID that does not fit the other")
 	case p.keyAt < 0:
-		return fault.New(fault.ErrShardKey, p.Table.Name(), "", "the INSERT leaves out column %s", p.key)
-	case p.st.Upsert && hints.SomeFresh && shape.PerShardUnique && p.key == p.id &&
-		!hints.ConflictOnID && !slices.Contains(p.st.Target, p.id):
+		return p.Table.BadKey(0, errLeftOut)
+	case p.st.Upsert && hints.SomeFresh && shape.PerShardUnique && p.key == p.id && !onID:
 		return fault.New(fault.ErrUniqueIndex, p.Table.Name(), "look the row up first, or shard by a column of the index",
 			"a new ID picks the upsert's shard, so it would miss a conflicting row in another")
 	}
 	return nil
 }
 
+var errLeftOut = errors.New("the INSERT leaves it out")
+
+// BadKey is the error for a new row whose key has no shard.
+func (t *Table) BadKey(row int, cause error) error {
+	return fault.New(fault.ErrShardKey, t.name, "", "column %s of row %d: %w", cmp.Or(t.KeyName(), t.IDColumn, "id"), row, cause)
+}
+
 // split gives each shard its own rows, in their order.
 func (p *Plan) split(shards []int, args []any) Route {
-	l := list{rows: p.st.Rows, byShard: map[int][]int{}}
-	order := make([]int, len(shards))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return (shards[a]-shards[b])*len(shards) + a - b })
-
-	r := Route{Limit: NoLimit}
-	for len(order) > 0 {
-		shard, n := shards[order[0]], 1
-		for n < len(order) && shards[order[n]] == shard {
-			n++
-		}
-		l.byShard[shard] = order[:n]
+	l := newList(p.st.Rows, shards)
+	r := Route{Limit: NoLimit, Steps: make([]Step, 0, min(len(shards), 16))}
+	for rest := l.order; len(rest) > 0; {
+		shard := shards[rest[0]]
 		step := p.step(shard, []list{l}, args)
-		step.Rows, order = order[:n], order[n:]
-		r.Steps = append(r.Steps, step)
+		step.Rows = l.own(shard)
+		r.Steps, rest = append(r.Steps, step), rest[len(step.Rows):]
 	}
 	return r
 }

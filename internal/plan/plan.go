@@ -4,6 +4,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -20,6 +21,11 @@ type Plan struct {
 	// Table is nil when the text names no sharded table, and so runs unchanged
 	// on database 0. While the table's Shape is nil, the plan cannot route.
 	Table *Table
+	// Definition is set when the text is DDL. It is then for Define, not Route.
+	// Its Table is nil if it names only an index, which may be a sharded table's.
+	Definition *sqlscan.Definition
+	// Copied lists the broadcast tables that the text may change.
+	Copied []*Table
 
 	top  *Topology
 	text string
@@ -38,6 +44,8 @@ type Plan struct {
 	pin *sqlscan.Value
 	// newKey and newID are what the SET list assigns to those columns.
 	newKey, newID *sqlscan.Value
+	// mayBreakTail is set for an upsert that is safe only when aimed at the ID.
+	mayBreakTail bool
 	// keyAt and idAt are positions in an INSERT's column list, or -1.
 	keyAt, idAt int
 }
@@ -60,23 +68,63 @@ func (top *Topology) Build(text string) (*Plan, error) {
 	if p.Verb == sqlscan.Transaction {
 		return nil, fault.New(fault.ErrUnsupported, "", "use Begin or Transaction", "it begins or ends a transaction as SQL text")
 	}
-	if suspect == nil || p.Savepoint != "" {
+	if p.Savepoint != "" || suspect == nil && p.Verb != sqlscan.Define {
 		return p, nil
 	}
+	if p.Verb != sqlscan.Define && p.Verb != sqlscan.Other {
+		return p, p.bind(source, nil)
+	}
+	d, err := source.Definition()
+	if err != nil {
+		return p, p.bind(source, err)
+	}
+	if p.Table = top.resolve(d.Table); p.Table != nil || d.Table.Name == "" {
+		p.Definition = d
+	} else if d.Action == sqlscan.Maintain { // an option may have been taken for the table
+		return p, p.bind(source, nil)
+	}
+	return p, p.Table.Ruled()
+}
+
+// bind finds the tables that a statement other than plain DDL uses.
+// notDefinition says why it is not that, if it might have been.
+func (p *Plan) bind(source *sqlscan.Source, notDefinition error) (err error) {
 	for _, ref := range source.Tables() {
-		if p.Table = top.resolve(ref); p.Table == nil {
+		t := p.top.resolve(ref)
+		switch {
+		case t == nil:
+			continue
+		case t.Role == Unruled:
+			return t.Ruled()
+		case t.Role == Broadcast && p.Verb != sqlscan.Define:
+			if p.Writes() && len(p.top.Schemas) > 1 && !slices.Contains(p.Copied, t) {
+				p.Copied = append(p.Copied, t)
+			}
 			continue
 		}
+		p.Table = t
 		if p.st, err = source.Statement(ref); err != nil {
-			return nil, p.unsupported("send a plain statement on this table alone", "%w", err)
+			return p.unsupported("send a plain statement on this table alone", "%w", cmp.Or(notDefinition, err))
 		}
-		if p.Table.Shape == nil {
-			return p, nil
+		if t.Shape == nil {
+			return nil
 		}
-		return p, p.analyse()
+		return p.analyse()
 	}
-	return p, nil
+	return nil
 }
+
+// Writes reports whether the statement may change rows or tables.
+func (p *Plan) Writes() bool {
+	switch p.Verb {
+	case sqlscan.Insert, sqlscan.Update, sqlscan.Delete, sqlscan.Define, sqlscan.Other:
+		return true
+	}
+	return false
+}
+
+// Text returns the SQL that was planned.
+func (p *Plan) Text() string { return p.text }
 
 // suspect returns a table whose name occurs in the text, or nil.
 func (top *Topology) suspect(text string) *Table {
@@ -108,8 +156,8 @@ func (p *Plan) Weight() int {
 	return 1024 + 2*len(p.text) + 150*(len(p.st.Params)+strings.Count(p.text, ","))
 }
 
-// Returning reports whether a write on a sharded table gives rows.
-func (p *Plan) Returning() bool { return p.st.Returning }
+// Returning reports whether a write may give rows.
+func (p *Plan) Returning() bool { return p.st == nil || p.st.Returning }
 
 func (p *Plan) unsupported(remedy, format string, args ...any) error {
 	return fault.New(fault.ErrUnsupported, p.Table.Name(), remedy, format, args...)
@@ -124,9 +172,11 @@ func (p *Plan) analyse() error {
 	if err := p.mark(); err != nil {
 		return err
 	}
-	p.filter = newFilter(&p.st.Where, p.key)
+	if shape.Prunes {
+		p.filter = p.newFilter(&p.st.Where, p.key)
+	}
 	if shape.SpreadID {
-		p.pin = newFilter(&p.st.Where, p.id).only()
+		p.pin = p.newFilter(&p.st.Where, p.id).only().value()
 	}
 	p.keyAt, p.idAt = slices.Index(p.st.Columns, p.key), -1
 	if p.id != "" {
@@ -146,18 +196,21 @@ func (p *Plan) assign(a *sqlscan.Assignment) error {
 	if slices.Contains(p.top.Dialect.RowIDs, column) && p.Table.Shape.Column(column) == nil {
 		column = p.id
 	}
-	// The stored value changes nothing, and the proposed one chose the shard.
-	if (v.Kind == sqlscan.Column || v.Kind == sqlscan.Proposed) && v.Text == column {
-		return nil
-	}
+	shape, tailed := p.Table.Shape, p.Table.traits.TailBits > 0
 	switch {
+	case column != p.key && (column != p.id || !shape.SpreadID && !tailed):
+	case v.Kind == sqlscan.Column && v.Text == column:
+	case v.Kind == sqlscan.Proposed && v.Text == column:
+		// The proposed value chose the shard. Its tail fits the stored row too,
+		// unless the two met on an index that holds neither the key nor the ID.
+		p.mayBreakTail = tailed && shape.PerShardUnique
 	case column == p.key && p.newKey == nil:
 		p.newKey = v
 	case column == p.key:
 		return p.keyChange("it assigns %s twice", column)
-	case column == p.id && p.Table.Shape.SpreadID && p.newID == nil && p.pin != nil:
+	case p.newID == nil && (p.pin != nil || tailed):
 		p.newID = v
-	case column == p.id && p.Table.Shape.SpreadID:
+	default:
 		return p.keyChange("it changes the ID %s, which could then repeat in another shard", column)
 	}
 	return nil

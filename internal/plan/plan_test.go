@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +23,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the routes in testdata")
 
 // topology has two databases. An event's shard is its ID mod 4. Users 1, 0
-// and 42 have their orders in shards 0, 0 and 1.
+// and 42 have their orders in shards 0, 0 and 1, and so their payments, whose
+// IDs end in 84, 108 and 57. There are logs from November 2026 to January 2027.
 func topology(t testing.TB, name string) *Topology {
 	d, ok := dialect.Named(name)
 	require.True(t, ok, name)
@@ -31,17 +33,27 @@ func topology(t testing.TB, name string) *Topology {
 		Columns: []catalog.Column{
 			{Name: "id", Kind: catalog.Integer, Bits: 64},
 			{Name: "user_id", Type: "int", Kind: catalog.Integer, Bits: 32},
-			{Name: "email", Kind: catalog.Text},
+			{Name: "email", Kind: catalog.Text, Collation: "utf8mb4_general_ci"},
+			{Name: "at", Kind: catalog.Time, Unit: time.Millisecond},
 		},
 		Uniques: []catalog.Unique{{Columns: []string{"id"}, Primary: true}},
 	}
 	for table, strategy := range map[string]router.Strategy{
 		"events": router.ByTail(4), "orders": router.ByKey("user_id", 2), "accounts": router.ByKey("email", 2),
+		"payments": router.ByKey("user_id", 2), "tiers": router.ByRange("user_id", 10, 20), "legacy": router.ByKeyMod("email", 2),
+		"logs": router.ByMonthOf("at", time.UTC),
 	} {
-		rule, err := router.NewRule(table, strategy, router.Databases(2))
+		options := []router.Option{router.Databases(2)}
+		if table == "payments" {
+			options = append(options, router.KeyInID())
+		}
+		rule, err := router.NewRule(table, strategy, options...)
 		require.NoError(t, err)
 		sharded := NewTable(Spec{Rule: rule}, d)
-		sharded.Shape, err = sharded.Spec.Shape(info)
+		if sharded.Periodic() {
+			sharded = sharded.WithPeriods([]router.Location{rule.At(202611), rule.At(202612), rule.At(202701)})
+		}
+		sharded.Shape, err = sharded.ShapeOf(info)
 		require.NoError(t, err)
 		sharded.Shape.Uniform = true
 		top.Tables[table] = sharded
@@ -58,10 +70,23 @@ func describe(top *Topology, text string, args []any) []string {
 	if p.Table == nil {
 		return []string{"unchanged"}
 	}
+	if p.Definition != nil {
+		if err := p.CheckDefinition(p.Table); err != nil {
+			return []string{err.Error()}
+		}
+		shards := p.Table.Shards()
+		return []string{"each shard, such as: " + p.Define(p.Table, shards[len(shards)-1])}
+	}
 	if rows := p.WithoutID(args); rows != nil {
+		tails, err := p.Tails(rows, args)
+		if err != nil {
+			return []string{err.Error()}
+		}
 		ids := make([]any, len(rows))
 		for i := range ids {
-			ids[i] = 100 + 4*i
+			if ids[i] = 100 + 4*i; tails != nil {
+				ids[i] = 128000 + tails[i]
+			}
 		}
 		text, args, _ = p.WithIDs(args, rows, ids)
 		return describe(top, text, args)
@@ -71,6 +96,14 @@ func describe(top *Topology, text string, args []any) []string {
 		return []string{err.Error()}
 	}
 	var lines []string
+	if r.Unknown {
+		lines = append(lines, fmt.Sprint("look for the periods ", r.Periods))
+		if r, err = p.Route(args, Hints{Current: true}); err != nil {
+			return []string{err.Error()}
+		} else if r.Unknown {
+			return lines
+		}
+	}
 	note := func(applies bool, format string, args ...any) {
 		if applies {
 			lines = append(lines, fmt.Sprintf(format, args...))
@@ -114,7 +147,7 @@ func TestRoutes(t *testing.T) {
 					var args []any
 					text, list, ok := strings.Cut(line, " | ")
 					if ok {
-						require.NoError(t, json.Unmarshal([]byte(list), &args), line)
+						args = parseArguments(t, list)
 					}
 					route := describe(top, text, args)
 					require.Equal(t, strings.Contains(file, "refus"), strings.HasPrefix(route[0], "snowshard:"), "%s\n%s", line, route)
@@ -128,6 +161,16 @@ func TestRoutes(t *testing.T) {
 			require.Equal(t, string(want), got.String())
 		})
 	}
+}
+
+func parseArguments(t *testing.T, list string) (args []any) {
+	require.NoError(t, json.Unmarshal([]byte(list), &args), list)
+	for i, arg := range args {
+		if instant, err := time.Parse(time.RFC3339Nano, fmt.Sprint(arg)); err == nil {
+			args[i] = instant
+		}
+	}
+	return args
 }
 
 func TestLimits(t *testing.T) {
@@ -177,6 +220,9 @@ func FuzzRoute(f *testing.F) {
 				args[i] = i
 			}
 			describe(top, text, args)
+			if p.Definition != nil {
+				continue
+			}
 			r, _ := p.Route(args, Hints{})
 			for _, step := range append(r.Steps, r.Only) {
 				if again, err := top.Build(step.SQL); err == nil {

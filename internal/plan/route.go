@@ -36,6 +36,10 @@ type Route struct {
 	Confine bool
 	// Claims must hold in no other shard before an INSERT runs.
 	Claims []Claim
+	// Unknown is set, with no steps, when the statement may touch a period that
+	// is not known to exist. Periods lists them unless there are too many.
+	Unknown bool
+	Periods []int
 }
 
 // NoLimit is the Limit of a route that needs every step.
@@ -48,18 +52,23 @@ type Claim struct {
 	Shard int
 }
 
-// Hints is what the caller knows about an INSERT.
+// Hints is what the caller knows besides the text and its arguments.
 type Hints struct {
 	// SomeFresh and AllFresh say that IDs come straight from the generator.
 	SomeFresh, AllFresh bool
 	// ConflictOnID says that an upsert is aimed at the primary key.
 	ConflictOnID bool
+	// Current says that a period which is not known does not exist.
+	Current bool
 }
 
 // Route picks the shards for one call. The plan must have a Table.
 func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	if len(args) != p.arity {
 		return Route{}, p.unsupported("", "it has %d placeholders and %d arguments", p.arity, len(args))
+	}
+	if p.Table.traits.Time {
+		args = p.settleTimes(args)
 	}
 	if p.Verb == sqlscan.Insert {
 		return p.routeInsert(args, hints)
@@ -68,41 +77,39 @@ func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	if err != nil {
 		return Route{}, err
 	}
-	if v := p.filter.only(); v != nil {
-		if shard := p.matchedShard(v, args); shard >= 0 && (dest == anyShard || dest == shard) {
+	if f := p.filter.only(); f != nil {
+		if shard := p.matchedShard(f, 0, args); p.Table.has(shard) && (dest == anyShard || dest == shard) {
 			return p.single(shard, args), nil
 		}
 	}
 
 	var lists []list
 	set := p.prune(p.filter, args, &lists)
-	if set.all {
-		set.shards = make([]int, p.Table.Rule.Shards())
-		for s := range set.shards {
-			set.shards[s] = s
-		}
+	if missing, incomplete := p.Table.missing(set); incomplete && !hints.Current {
+		return Route{Unknown: true, Periods: missing}, nil
 	}
+	shards := p.Table.within(set)
 	switch {
-	case len(set.shards) == 0:
-		// No row matches, and any one shard gives the right empty answer.
-		return p.single(max(dest, 0), args), nil
-	case dest != anyShard && !slices.Contains(set.shards, dest):
+	case len(shards) == 0:
+		// No row matches, and any one table gives the right empty answer.
+		return p.single(0, args), nil
+	case dest != anyShard && !slices.Contains(shards, dest):
 		return Route{}, p.Stranded()
-	case len(set.shards) == 1:
-		return p.single(set.shards[0], args), nil
+	case len(shards) == 1:
+		return p.single(shards[0], args), nil
 	}
 
-	if err := p.checkFanOut(len(set.shards), lists); err != nil {
+	if err := p.checkFanOut(len(shards), lists); err != nil {
 		return Route{}, err
 	}
 	// Visiting databases in one order keeps concurrent statements from deadlocking.
 	if !p.top.Mock {
-		slices.SortStableFunc(set.shards, func(a, b int) int { return cmp.Compare(p.database(a), p.database(b)) })
+		slices.SortStableFunc(shards, func(a, b int) int { return cmp.Compare(p.database(a), p.database(b)) })
 	}
 	if p.Verb == sqlscan.Select {
-		return p.routeRead(set.shards, lists, args)
+		return p.routeRead(shards, lists, args)
 	}
-	return p.routeChange(set.shards, dest, lists, args)
+	return p.routeChange(shards, dest, lists, args)
 }
 
 // maxFanOutBytes bounds the text that one call repeats over its shards.
@@ -125,7 +132,7 @@ func (p *Plan) Stranded() error {
 	return p.keyChange("the new value of %s belongs in another shard than the row", p.key)
 }
 
-func (p *Plan) database(shard int) int { return p.Table.locations[shard].Database }
+func (p *Plan) database(shard int) int { return p.Table.locations[p.Table.index(shard)].Database }
 
 func (p *Plan) single(shard int, args []any) Route {
 	return Route{Only: Step{Database: p.database(shard), Shard: shard, SQL: p.rename(shard), Args: args}}
@@ -133,6 +140,9 @@ func (p *Plan) single(shard int, args []any) Route {
 
 // destination returns the shard of the key that the SET list assigns, or anyShard.
 func (p *Plan) destination(args []any) (int, error) {
+	if p.Table.traits.TailBits > 0 {
+		return anyShard, p.checkNewTail(args)
+	}
 	if p.newID != nil {
 		old, pinned := p.pinned(args)
 		next, err := p.stored(p.newID, args, p.Table.Shape.ID)

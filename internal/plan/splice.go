@@ -47,7 +47,7 @@ func (p *Plan) name(m mark, shard int) string {
 	case shard == noShard:
 		return p.text[m.Start:m.End]
 	case m.arg == tableMark:
-		return p.Table.quoted[shard]
+		return p.Table.quoted[p.Table.index(shard)]
 	}
 	return p.top.Dialect.Quote(p.top.Schemas[p.database(shard)])
 }
@@ -74,7 +74,7 @@ func (p *Plan) step(shard int, lists []list, args []any) Step {
 	w := p.writer(args)
 	size, values := len(p.text)+8*len(p.names), len(args)
 	for _, l := range lists {
-		first, dropped := l.rows[0], len(l.rows)-max(len(l.byShard[shard]), 1)
+		first, dropped := l.rows[0], len(l.rows)-max(len(l.own(shard)), 1)
 		size -= dropped * (first.End - first.Start)
 		values -= dropped * len(first.Values)
 	}
@@ -118,7 +118,7 @@ func (w *writer) statement(shard int, span sqlscan.Span, lists []list) {
 	at := span.Start
 	for _, l := range lists {
 		w.copy(at, l.rows[0].Start)
-		own := l.byShard[shard]
+		own := l.own(shard)
 		if len(own) == 0 { // the shard is needed for another branch of an OR
 			w.copy(l.rows[0].Start, l.rows[0].End)
 		}

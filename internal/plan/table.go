@@ -1,13 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
-	"github.com/snowshard/snowshard/internal/keyfold"
 	"github.com/snowshard/snowshard/router"
 )
 
@@ -34,121 +32,122 @@ type Spec struct {
 	TextIDs bool
 }
 
-// Table is a sharded table. Its Shape is nil until the shards have been seen.
+// Role is how a table is kept.
+type Role uint8
+
+// The roles.
+const (
+	Sharded Role = iota
+	// Broadcast is a table of database 0 with a copy in every other.
+	Broadcast
+	// Unruled is a table that others shard or broadcast, and this program does not.
+	Unruled
+)
+
+// Table is a table that is not simply in database 0. It is immutable. Only a
+// Sharded one has a Spec and, once its shards have been seen, a Shape.
 type Table struct {
 	Spec
+	Role  Role
 	Shape *Shape
 
+	name    string
+	dialect *dialect.Dialect
+	traits  router.Traits
+	// locations are in shard order. A time rule's begin with its template in
+	// database 0, which is shard 0 and always empty.
 	locations []router.Location
 	quoted    []string
 }
 
-// NewTable returns a table whose shape is not yet known.
+// NewTable returns a sharded table of which no shape and no period is known yet.
 func NewTable(spec Spec, d *dialect.Dialect) *Table {
-	t := &Table{Spec: spec, locations: spec.Rule.Locations()}
-	for _, at := range t.locations {
-		t.quoted = append(t.quoted, d.Quote(at.Table))
+	t := &Table{Spec: spec, name: spec.Rule.Table(), dialect: d, traits: spec.Rule.Traits()}
+	if spec.Rule.Periodic() {
+		return t.WithPeriods(nil)
 	}
-	return t
+	return t.at(spec.Rule.Locations())
+}
+
+// NewBroadcast returns a table that is kept in each of the databases.
+func NewBroadcast(name string, databases int, d *dialect.Dialect) *Table {
+	copies := make([]router.Location, databases)
+	for database := range copies {
+		copies[database] = router.Location{Database: database, Table: name}
+	}
+	return (&Table{Role: Broadcast, name: name, dialect: d}).at(copies)
+}
+
+// NewUnruled returns a table on which every statement is refused.
+func NewUnruled(name string) *Table { return &Table{Role: Unruled, name: name} }
+
+func (t Table) at(locations []router.Location) *Table {
+	t.locations, t.quoted = locations, make([]string, len(locations))
+	for i, at := range locations {
+		t.quoted[i] = t.dialect.Quote(at.Table)
+	}
+	return &t
+}
+
+// WithPeriods returns a time rule's table with exactly these periods.
+func (t *Table) WithPeriods(periods []router.Location) *Table {
+	locations := append([]router.Location{t.Rule.At(0)}, periods...)
+	slices.SortFunc(locations, func(a, b router.Location) int { return cmp.Compare(a.Shard, b.Shard) })
+	return t.at(locations)
+}
+
+// WithShape returns the table with this shape, or with nil as missing.
+func (t Table) WithShape(shape *Shape) *Table {
+	t.Shape = shape
+	return &t
 }
 
 // Name returns the logical name.
-func (t *Table) Name() string { return t.Rule.Table() }
+func (t *Table) Name() string { return t.name }
 
-// Shape is what routing needs to know of a table's columns.
-type Shape struct {
-	*catalog.Table
-	// Key decides the shard. ID is nil when the table has none.
-	Key, ID *catalog.Column
-	// Generates is set when a row without an ID is given one.
-	Generates bool
-	// SpreadID is set when the ID is unique but does not decide the shard, so
-	// that no single shard can keep it unique.
-	SpreadID bool
-	// PerShardUnique is set when a unique index holds within each shard only.
-	PerShardUnique bool
-	// Uniform is set when every shard has the same columns in the same order.
-	Uniform bool
+// Traits returns those of the rule.
+func (t *Table) Traits() router.Traits { return t.traits }
+
+// Periodic reports whether the table has a time rule.
+func (t *Table) Periodic() bool { return t.Rule != nil && t.Rule.Periodic() }
+
+// Shards returns the physical tables that hold rows. The caller must not change it.
+func (t *Table) Shards() []router.Location {
+	if t.Periodic() {
+		return t.locations[1:]
+	}
+	return t.locations
 }
 
-// Shape checks that the rule can work on a table with this description.
-func (s Spec) Shape(info *catalog.Table) (*Shape, error) {
-	shape := &Shape{Table: info, ID: info.Column(s.idColumn(info))}
-	if shape.ID != nil && !s.NoIDs {
-		shape.Generates = s.TextIDs || shape.ID.Kind == catalog.Integer || shape.ID.Kind == catalog.Unknown
+// Templates returns the empty table, in each database, that a time rule's
+// periods are copied from.
+func (t *Table) Templates(databases int) (templates []router.Location) {
+	for database := 0; database < databases && t.Periodic(); database++ {
+		templates = append(templates, router.Location{Database: database, Table: t.locations[0].Table})
 	}
-	shape.Key = shape.ID
-	if s.Rule.Column() != "" {
-		shape.Key = info.Column(s.keyColumn())
-	}
-	if err := s.checkColumns(shape); err != nil {
-		return nil, err
-	}
-
-	for _, u := range info.Uniques {
-		switch {
-		case u.Has(shape.Key.Name):
-		case u.Primary && len(u.Columns) == 1 && shape.ID != nil && u.Has(shape.ID.Name):
-			shape.SpreadID = true
-		case shape.ID != nil && u.Has(shape.ID.Name) && len(info.Primary()) == 1:
-			// Implied by the ID being unique.
-		case s.Rule.IsUniquePerShard(u.Name), s.Rule.IsUniquePerShard(logicalName(u.Name)),
-			slices.ContainsFunc(u.Columns, s.Rule.IsUniquePerShard):
-			shape.PerShardUnique = true
-		default:
-			return nil, fault.New(fault.ErrUniqueIndex, s.Rule.Table(),
-				"add the shard key to the index, or accept it with router.UniquePerShard",
-				"index %s (%s) lacks the shard key %s, so two shards could hold the same value",
-				u.Name, strings.Join(u.Columns, ", "), shape.Key.Name)
-		}
-	}
-	return shape, nil
+	return templates
 }
 
-// logicalName drops the shard suffix from an index name.
-func logicalName(index string) string {
-	return strings.TrimSuffix(strings.TrimRight(index, "0123456789"), "_")
-}
-
-func (s Spec) idColumn(info *catalog.Table) string {
-	switch primary := info.Primary(); {
-	case s.IDColumn != "":
-		return s.IDColumn
-	case len(primary) == 1:
-		return primary[0]
-	case catalog.Unique{Columns: primary}.Has("id"):
-		return "id"
+// index returns a shard's position in locations, or -1.
+func (t *Table) index(shard int) int {
+	if shard >= 0 && shard < len(t.locations) && t.locations[shard].Shard == shard {
+		return shard
 	}
-	return ""
-}
-
-func (s Spec) keyColumn() string {
-	if s.KeyColumn != "" {
-		return s.KeyColumn
+	if i, found := slices.BinarySearchFunc(t.locations, shard, byShard); found {
+		return i
 	}
-	return s.Rule.Column()
+	return -1
 }
 
-func (s Spec) checkColumns(shape *Shape) error {
-	table, key := s.Rule.Table(), shape.Key
-	switch {
-	case key == nil && s.Rule.Column() != "":
-		return fault.New(fault.ErrConfig, table, "", "it has no column %s", s.keyColumn())
-	case key == nil:
-		return fault.New(fault.ErrConfig, table, "give it a single primary key, or use router.ByKey", "it has no ID to route by")
-	case key.Kind == catalog.Other, s.Rule.NeedsInteger() && key.Kind != catalog.Integer && key.Kind != catalog.Unknown:
-		return fault.New(fault.ErrConfig, table, "", "%s cannot route by column %s of type %s", s.Rule, key.Name, key.Type)
-	case key.Collation != "" && !keyfold.Covers(key.Collation):
-		return fault.New(fault.ErrConfig, table, "use a binary or a default collation",
-			"strings that collation %s of column %s calls equal could reach different shards", key.Collation, key.Name)
-	case shape.Generates && shape.ID.Narrow():
-		return NarrowKey(table, shape.ID)
+func byShard(at router.Location, shard int) int { return cmp.Compare(at.Shard, shard) }
+
+func (t *Table) has(shard int) bool { return t.index(shard) >= 0 }
+
+// Ruled fails for an Unruled table.
+func (t *Table) Ruled() error {
+	if t == nil || t.Role != Unruled {
+		return nil
 	}
-	return nil
-}
-
-// NarrowKey is the error for an ID column that cannot hold 64 bits.
-func NarrowKey(table string, column *catalog.Column) error {
-	return fault.New(fault.ErrNarrowKey, table, `make it a BIGINT, or exclude the model with the tag snowshard:"-"`,
-		"column %s is %s, and IDs need 64 bits", column.Name, column.Type)
+	return fault.New(fault.ErrTopology, t.name, "give this program the same Shard or Broadcast option as the others",
+		"it is recorded as sharded or broadcast, and this program has no rule for it")
 }

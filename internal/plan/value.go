@@ -3,8 +3,10 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/snowshard/snowshard/internal/catalog"
@@ -16,6 +18,7 @@ var (
 	errComputed   = errors.New("only the server can compute the value")
 	errNotInteger = errors.New("the value is not a plain integer")
 	errNotText    = errors.New("the value is not a string")
+	errNotTime    = errors.New("the value is not a time.Time")
 	errNotUUID    = errors.New("the value is not a UUID")
 )
 
@@ -51,6 +54,10 @@ func compared(v *sqlscan.Value, args []any, column *catalog.Column) (router.Key,
 	k, err := router.KeyOf(arg)
 	switch {
 	case err != nil:
+	case column.Kind == catalog.Time:
+		if _, ok := k.Time(); !ok {
+			err = errNotTime
+		}
 	case column.Kind == catalog.Integer && !k.IsInteger():
 		err = errNotInteger
 	case column.Kind == catalog.Text && !k.IsText():
@@ -72,7 +79,7 @@ func (p *Plan) stored(v *sqlscan.Value, args []any, column *catalog.Column) (rou
 	if errors.Is(err, errNotText) {
 		// An integer is stored as its digits. Servers differ on a float.
 		switch arg, _ := argument(v, args); arg.(type) {
-		case float32, float64:
+		case float32, float64, time.Time:
 		default:
 			err = nil
 		}
@@ -113,16 +120,62 @@ const (
 	anyShard = -2
 )
 
-// matchedShard returns the shard of the rows whose shard key equals v.
-func (p *Plan) matchedShard(v *sqlscan.Value, args []any) int {
-	k, err := compared(v, args, p.Table.Shape.Key)
-	if err == nil {
-		if shard, err := p.Table.Rule.ShardOf(k); err == nil {
-			return shard
+// matchedShard returns the shard of the rows that row i of an In can match.
+func (p *Plan) matchedShard(f *filter, i int, args []any) int {
+	v, shape, rule := &f.rows[i].Values[f.at], p.Table.Shape, p.Table.Rule
+	column := shape.Key
+	if f.onID {
+		column = shape.ID
+	}
+	k, err := compared(v, args, column)
+	switch {
+	case errors.Is(err, router.ErrNullKey):
+		return noShard
+	case err != nil:
+		return anyShard
+	case f.onID:
+		if tail, ok := p.Table.tailOfID(k); ok {
+			return int(tail) % rule.Shards()
+		}
+		return anyShard
+	}
+	shard, err := rule.ShardOf(k)
+	if err != nil || p.roundsOver(k, time.Microsecond) {
+		return anyShard
+	}
+	return shard
+}
+
+// roundsOver reports a time that falls in the next period once rounded to unit.
+func (p *Plan) roundsOver(k router.Key, unit time.Duration) bool {
+	t, ok := k.Time()
+	if !ok || p.top.Dialect.TimesAreText {
+		return false
+	}
+	exact, _ := p.Table.Rule.Period(t)
+	rounded, _ := p.Table.Rule.Period(t.Round(time.Microsecond).Round(unit))
+	return exact != rounded
+}
+
+// settleTimes returns the arguments with each key that the server would round
+// into the next period cut down to the last instant of its own.
+func (p *Plan) settleTimes(args []any) []any {
+	keys := []*sqlscan.Value{p.newKey}
+	for i := 0; p.keyAt >= 0 && i < len(p.st.Rows); i++ {
+		keys = append(keys, &p.st.Rows[i].Values[p.keyAt])
+	}
+	unit, cloned := p.Table.Shape.Key.Unit, false
+	for _, v := range keys {
+		if v == nil || v.Kind != sqlscan.Bound {
+			continue
+		}
+		if k, _ := router.KeyOf(args[v.Arg]); p.roundsOver(k, unit) {
+			if !cloned {
+				args, cloned = slices.Clone(args), true
+			}
+			t, _ := k.Time()
+			args[v.Arg] = t.Truncate(unit)
 		}
 	}
-	if errors.Is(err, router.ErrNullKey) {
-		return noShard
-	}
-	return anyShard
+	return args
 }

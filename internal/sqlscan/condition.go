@@ -13,15 +13,25 @@ const (
 	Or
 	// In holds only for rows whose Columns equal one of its Rows.
 	In
+	// Range holds only for rows whose one column lies from Low to High.
+	Range
 )
 
 // Condition is what is certain about a WHERE clause. Anything under a NOT is
 // Unknown, so making a part of a Condition truer never makes the whole falser.
 type Condition struct {
-	Op      Op
-	Terms   []Condition
-	Columns []string
-	Rows    []Row
+	Op        Op
+	Terms     []Condition
+	Columns   []string
+	Rows      []Row
+	Low, High Limit
+}
+
+// Limit is one end of a Range. An Opaque value leaves the end open.
+type Limit struct {
+	Value
+	// Strict is set when the value itself lies outside.
+	Strict bool
 }
 
 func (s *Source) condition(r run) Condition {
@@ -92,23 +102,25 @@ func (s *Source) isLoose(i int) bool {
 	return s.syntax.Flavor == MySQL && s.is(i, "xor", "||", ":=")
 }
 
-// comparison reads col = v, v = col, col IN (…) and (col, …) IN ((…), …).
+// comparison reads col = v, col < v and their like either way round,
+// col BETWEEN v AND v, col IN (…) and (col, …) IN ((…), …).
 func (s *Source) comparison(r run) Condition {
-	op := s.find(r.from, r.to, "=", "==", "in")
+	op := s.find(r.from, r.to, "=", "==", "<", "<=", ">", ">=", "between", "in")
 	if op == r.from || op >= r.to-1 {
 		return Condition{}
 	}
 	left, right := run{r.from, op}, run{op + 1, r.to}
-	if !s.is(op, "in") {
-		column, value := s.value(left), s.value(right)
-		if column.Kind != Column {
-			column, value = value, column
-		}
-		// An opaque side may hide a looser operator, as in a = b IS FALSE.
-		if column.Kind != Column || value.Kind == Opaque {
+	switch operator := s.at(op).text; operator {
+	case "in":
+	case "between":
+		and := s.find(right.from, right.to, "and")
+		column, low, high := s.value(left), s.value(run{right.from, and}), s.value(run{and + 1, right.to})
+		if column.Kind != Column || low.Kind == Opaque || high.Kind == Opaque {
 			return Condition{}
 		}
-		return Condition{Op: In, Columns: []string{column.Text}, Rows: []Row{{value.Span, []Value{value}}}}
+		return Condition{Op: Range, Columns: []string{column.Text}, Low: Limit{Value: low}, High: Limit{Value: high}}
+	default:
+		return binary(s.value(left), operator, s.value(right))
 	}
 
 	list, ok := s.inside(right)
@@ -124,4 +136,25 @@ func (s *Source) comparison(r run) Condition {
 		return Condition{}
 	}
 	return Condition{Op: In, Columns: columns, Rows: rows}
+}
+
+func binary(column Value, operator string, value Value) Condition {
+	below := operator[0] == '<'
+	if column.Kind != Column {
+		column, value, below = value, column, !below
+	}
+	// An opaque side may hide a looser operator, as in a = b IS FALSE.
+	if column.Kind != Column || value.Kind == Opaque {
+		return Condition{}
+	}
+	c := Condition{Op: Range, Columns: []string{column.Text}}
+	switch limit := (Limit{value, len(operator) == 1}); {
+	case operator[0] == '=':
+		c.Op, c.Rows = In, []Row{{value.Span, []Value{value}}}
+	case below:
+		c.High = limit
+	default:
+		c.Low = limit
+	}
+	return c
 }

@@ -160,7 +160,7 @@ func (l *lexer) next() (kind, error) {
 		return tokenOpen, nil
 	case c == ')' || c == ']' || c == '}':
 		return tokenClose, nil
-	case c == '|' && after == '|', c == ':' && after == '=', c == '=' && after == '=':
+	case c == '|' && after == '|', after == '=' && (c == ':' || c == '=' || c == '<' || c == '>'):
 		l.pos++
 	}
 	return tokenSymbol, nil

@@ -129,13 +129,17 @@ func (s *Source) mentions(table Table) []Mention {
 		if i != table.last && (hidden || !qualifies && !lockedOf || !s.isName(i) || s.name(i) != table.Name) {
 			continue
 		}
-		m := Mention{Name: s.at(i).Span}
-		if s.is(i-1, ".") {
-			m.Schema = s.at(i - 2).Span
-		}
-		mentions = append(mentions, m)
+		mentions = append(mentions, s.mention(i))
 	}
 	return mentions
+}
+
+func (s *Source) mention(i int) Mention {
+	m := Mention{Name: s.at(i).Span}
+	if s.is(i-1, ".") {
+		m.Schema = s.at(i - 2).Span
+	}
+	return m
 }
 
 func (s *Source) selectList(st *Statement, r run) {

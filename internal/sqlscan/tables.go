@@ -17,22 +17,23 @@ func (s *Source) Tables() []Table {
 	s.walk(run{0, len(s.tokens)}, false, func(i int, expected, bracketed bool) int {
 		column := s.is(i-1, "column", "add") || bracketed && s.is(i-1, "(", ",")
 		last := s.dotted(i)
-		add := func(last int) {
-			t := Table{Name: s.name(last), first: i, last: last}
-			if last > i {
-				t.Schema = s.name(last - 2)
-			}
-			tables = append(tables, t)
-		}
 		if expected || loose && !column {
-			add(last)
+			tables = append(tables, s.table(i, last))
 		}
 		if loose && last > i {
-			add(last - 2) // table.column
+			tables = append(tables, s.table(i, last-2)) // table.column
 		}
 		return last
 	})
 	return tables
+}
+
+func (s *Source) table(first, last int) Table {
+	t := Table{Name: s.name(last), first: first, last: last}
+	if last > first {
+		t.Schema = s.name(last - 2)
+	}
+	return t
 }
 
 // tableModifiers may stand between a keyword and the table that it introduces.

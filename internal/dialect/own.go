@@ -1,0 +1,66 @@
+package dialect
+
+// Own is the SQL for the plugin's own tables and for copying a table's definition.
+type Own struct {
+	// NameType and RecordType are column types: a short exact string, and a long one.
+	NameType, RecordType string
+	// InsertIgnoring and IgnoreSuffix surround an INSERT that skips a duplicate.
+	InsertIgnoring, IgnoreSuffix string
+	// ClaimSuffix ends an INSERT into snowshard_claims that waits for, and then
+	// locks, a row of the same id. Unclaim deletes rows and locks no others.
+	ClaimSuffix, Unclaim string
+
+	// Definition selects, in its last column, the statements that create the
+	// table whose name is the argument or, quoted, stands for {table}.
+	Definition string
+	// IndexOwners selects the tables that have the indexes in {names}. It is
+	// empty where DDL names an index's table.
+	IndexOwners string
+	// AsStored, where set, selects {column} with one byte put before any text,
+	// which keeps the driver from taking the text for a time.
+	AsStored string
+	// TransactionalDDL is set when DDL can be rolled back.
+	TransactionalDDL bool
+}
+
+var mysqlOwn = Own{
+	NameType:       "VARCHAR(160) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+	RecordType:     "MEDIUMTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+	InsertIgnoring: "INSERT IGNORE",
+	ClaimSuffix:    " ON DUPLICATE KEY UPDATE id = id",
+	Unclaim:        "DELETE snowshard_claims FROM snowshard_claims FORCE INDEX (PRIMARY)",
+	Definition:     "SHOW CREATE TABLE {table}",
+}
+
+var postgresOwn = Own{
+	NameType:       "TEXT",
+	RecordType:     "TEXT",
+	InsertIgnoring: "INSERT",
+	IgnoreSuffix:   " ON CONFLICT DO NOTHING",
+	ClaimSuffix:    " ON CONFLICT DO NOTHING",
+	Unclaim:        "DELETE FROM snowshard_claims",
+	// The first statement is the only one that must still name the original.
+	Definition: `
+WITH t AS (SELECT oid, quote_ident(relname) AS name FROM pg_class WHERE relname = $1 AND pg_table_is_visible(oid))
+SELECT 1, 'CREATE TABLE ' || name || ' (LIKE {original} INCLUDING ALL EXCLUDING INDEXES EXCLUDING CONSTRAINTS)' FROM t
+UNION ALL
+SELECT 2, 'ALTER TABLE ' || name || ' ADD CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(c.oid)
+FROM t JOIN pg_constraint c ON conrelid = t.oid AND contype IN ('c', 'f', 'p', 'u', 'x')
+UNION ALL
+SELECT 3, pg_get_indexdef(indexrelid) FROM t JOIN pg_index ON indrelid = t.oid
+WHERE NOT EXISTS (SELECT 1 FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid)
+ORDER BY 1`,
+	IndexOwners:      "SELECT tablename FROM pg_indexes WHERE schemaname = current_schema() AND indexname IN ({names})",
+	TransactionalDDL: true,
+}
+
+var sqliteOwn = Own{
+	NameType:         "TEXT",
+	RecordType:       "TEXT",
+	InsertIgnoring:   "INSERT OR IGNORE",
+	Unclaim:          "DELETE FROM snowshard_claims",
+	Definition:       "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? AND sql IS NOT NULL ORDER BY type <> 'table'",
+	IndexOwners:      "SELECT tbl_name FROM sqlite_master WHERE type = 'index' AND name IN ({names})",
+	AsStored:         "CASE typeof({column}) WHEN 'text' THEN 't' || {column} ELSE {column} END",
+	TransactionalDDL: true,
+}

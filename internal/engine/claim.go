@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/topology"
+	"github.com/snowshard/snowshard/router"
+)
+
+// unsettled fails if another shard holds a claimed ID, and otherwise returns
+// the claims that no shard holds. In its own shard, the primary key guards an ID.
+func (s *Session) unsettled(ctx context.Context, table *plan.Table, claims []plan.Claim, on view, lock string) (open []plan.Claim, err error) {
+	for chunk := range slices.Chunk(claims, 1000) {
+		ids := make([]any, len(chunk))
+		bySpelling, byHash := map[string][]int{}, map[uint64][]int{}
+		for i, c := range chunk {
+			ids[i] = c.ID
+			bySpelling[c.Key.String()] = []int{c.Shard}
+			byHash[c.Key.Hash()] = append(byHash[c.Key.Hash()], c.Shard)
+		}
+		taken, held := false, map[string]bool{}
+		err := s.lookUp(ctx, table, ids, on, lock, func(id router.Key, shard int) {
+			bound, ok := bySpelling[id.String()]
+			if !ok { // a string that the collation calls equal, and so has the same hash
+				bound = byHash[id.Hash()]
+			}
+			taken, held[id.String()] = taken || !slices.Contains(bound, shard), true
+		})
+		if err != nil {
+			return nil, err
+		}
+		if taken {
+			return nil, table.DuplicateID()
+		}
+		for _, c := range chunk {
+			if !held[c.Key.String()] {
+				open = append(open, c)
+			}
+		}
+	}
+	return open, nil
+}
+
+// claim makes sure that no other shard holds these IDs, or comes to before the
+// transaction ends. Two callers that race wait for each other in database 0.
+func (t *Tx) claim(ctx context.Context, table *plan.Table, claims []plan.Claim) error {
+	d := t.engine.Dialect()
+	hasSnapshot := !d.Embedded && slices.ContainsFunc(t.branches, func(b branch) bool { return b.used })
+
+	numbers, salt := make([]int64, len(claims)), xxhash.Sum64String(d.Syntax.Name(table.Name()))
+	for i, c := range claims {
+		numbers[i] = int64(c.Key.Hash() ^ salt)
+	}
+	q, err := t.querier(ctx, 0)
+	if err == nil {
+		err = topology.Store{Querier: q, Dialect: d}.Claim(ctx, numbers)
+	}
+	if err != nil {
+		return err
+	}
+
+	// An earlier snapshot would not show the winner's row. Another connection
+	// does, but also shows the rows that this transaction has deleted.
+	lock := ""
+	if hasSnapshot && t.deleted {
+		lock = d.CurrentRead
+	}
+	if _, err = t.unsettled(ctx, table, claims, t.peek, lock); err == nil && hasSnapshot && !t.deleted {
+		_, err = t.unsettled(ctx, table, claims, func(_ context.Context, database int, read func(Querier) error) error {
+			return read(t.engine.config.Side[database])
+		}, "")
+	}
+	return err
+}

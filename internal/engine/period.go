@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/router"
+)
+
+// readPeriods learns which periods of a table exist now.
+func (s *Session) readPeriods(ctx context.Context, name string) error {
+	e := s.engine
+	if e.config.Topology.Mock {
+		return nil
+	}
+	stores, err := s.stores(ctx, false)
+	if err != nil {
+		return err
+	}
+	if s.tx == nil && s.pinned == nil {
+		stores[0].Querier = e.config.Pools[0] // the side pool is small
+	}
+	reading := e.readings.Add(1)
+	live, _, err := stores[0].Periods(ctx, e.Table(name), len(stores))
+	if err != nil {
+		return err
+	}
+	_, fromSnapshot := stores[0].Querier.(*sql.Tx)
+	e.update(name, func(t *plan.Table) *plan.Table {
+		// A slow or old reading must not take away what a later one has added.
+		if fromSnapshot || reading < e.applied[name] {
+			live = append(live, slices.DeleteFunc(slices.Clone(t.Shards()), func(at router.Location) bool { return slices.Contains(live, at) })...)
+		}
+		e.applied[name] = max(e.applied[name], reading)
+		if next := t.WithPeriods(live); !slices.Equal(next.Shards(), t.Shards()) {
+			return next
+		}
+		return nil
+	})
+	return nil
+}
+
+// assumePeriods takes it that periods exist, as it must under a mock.
+func (e *Engine) assumePeriods(name string, periods []int) {
+	e.update(name, func(t *plan.Table) *plan.Table {
+		known := slices.Clone(t.Shards())
+		for _, period := range periods {
+			known = append(known, t.Rule.At(period))
+		}
+		return t.WithPeriods(known)
+	})
+}
+
+// outdated reports that a statement failed on a period that another process
+// has dropped, and can run again now that this one knows.
+func (s *Session) outdated(ctx context.Context, text string, failure error) bool {
+	p, err := s.engine.planner.Load().plan(text)
+	if err != nil || p.Table == nil || !p.Table.Periodic() || p.Definition != nil {
+		return false
+	}
+	named := slices.IndexFunc(p.Table.Shards(), func(at router.Location) bool { return strings.Contains(failure.Error(), at.Table) })
+	if named < 0 || s.readPeriods(ctx, p.Table.Name()) != nil {
+		return false
+	}
+	return !slices.Contains(s.engine.Table(p.Table.Name()).Shards(), p.Table.Shards()[named]) && s.tx.usable(p.Verb) == nil
+}
+
+// absent returns those of the periods that do not exist.
+func (s *Session) absent(ctx context.Context, name string, periods []int) ([]int, error) {
+	err := s.readPeriods(ctx, name)
+	known := s.engine.Table(name).Shards()
+	return slices.DeleteFunc(slices.Clone(periods), func(period int) bool {
+		return slices.ContainsFunc(known, func(at router.Location) bool { return at.Shard == period })
+	}), err
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+)
+
+// route fills in j, reading from the databases where the plan asks for that.
+// It changes no rows. DDL on shards needs no route, and is run here.
+func (s *Session) route(ctx context.Context, j *job, options Options, text string, args []any) (err error) {
+	s.engine.followLimits()
+	if j.plan, err = s.plan(ctx, text); err != nil {
+		return err
+	}
+	if err := s.tx.usable(j.plan.Verb); err != nil {
+		return err
+	}
+	if j.plan.Table != nil && s.engine.closed.Load() {
+		return fault.New(fault.ErrClosed, j.plan.Table.Name(), "", "its databases are no longer open")
+	}
+	j.args, j.prepared = args, options.Prepared && j.plan.Verb != sqlscan.Define
+	if j.plan.Verb == sqlscan.Define {
+		s.engine.forgetPrepared()
+	}
+	if j.plan.Definition != nil {
+		if j.defined, err = s.define(ctx, j.plan, args); j.defined || err != nil {
+			return err
+		}
+	}
+
+	if j.plan.Table == nil {
+		j.Only = plan.Step{SQL: text, Args: args}
+	} else if err := s.routeSharded(ctx, j, options.Hints); err != nil {
+		return err
+	}
+	if s.tx != nil && j.plan.Verb == sqlscan.Delete {
+		s.tx.deleted = true
+	}
+	switch {
+	case j.Claims == nil && j.plan.Copied == nil || s.engine.config.Topology.Mock:
+	case s.tx != nil:
+		return s.tx.secure(ctx, j)
+	case j.Steps == nil: // its locks need a transaction, which spread begins
+		j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+	}
+	return nil
+}
+
+func (s *Session) routeSharded(ctx context.Context, j *job, hints plan.Hints) (err error) {
+	if !hints.AllFresh {
+		if rows := j.plan.WithoutID(j.args); rows != nil {
+			if hints, err = s.giveIDs(ctx, j, rows); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.pick(ctx, j, hints); err != nil {
+		return err
+	}
+	switch {
+	case j.Locate != nil:
+		return s.locate(ctx, j)
+	case j.Claims != nil:
+		j.Claims, err = s.unsettled(ctx, j.plan.Table, j.Claims, s.peek, "")
+	}
+	return err
+}
+
+// pick sets j's route, first learning of or creating the periods that it needs.
+func (s *Session) pick(ctx context.Context, j *job, hints plan.Hints) (err error) {
+	if j.Route, err = j.plan.Route(j.args, hints); err != nil || !j.Unknown {
+		return err
+	}
+	switch table := j.plan.Table.Name(); {
+	case s.engine.config.Topology.Mock:
+		s.engine.assumePeriods(table, j.Periods)
+	case j.plan.Verb == sqlscan.Insert:
+		err = s.needPeriods(ctx, table, j.Periods)
+	default:
+		err = s.readPeriods(ctx, table)
+	}
+	if err != nil {
+		return err
+	}
+	if j.plan, err = s.plan(ctx, j.plan.Text()); err != nil {
+		return err
+	}
+	hints.Current = true
+	if j.Route, err = j.plan.Route(j.args, hints); err == nil && j.Unknown {
+		return fault.New(fault.ErrPeriod, j.plan.Table.Name(), "", "period %d has just been dropped", j.Periods[0])
+	}
+	return err
+}
+
+// giveIDs rewrites j's INSERT so that the given rows have new IDs.
+func (s *Session) giveIDs(ctx context.Context, j *job, rows []int) (plan.Hints, error) {
+	tails, err := j.plan.Tails(rows, j.args)
+	if err != nil {
+		return plan.Hints{}, err
+	}
+	ids, err := s.engine.config.NewIDs(j.plan.Table.Name(), len(rows), tails)
+	if err != nil {
+		return plan.Hints{}, err
+	}
+	reported := ids[0]
+	if s.engine.Dialect().ReportsLastRow {
+		reported = ids[len(ids)-1]
+	}
+	j.insertID, _ = reported.(int64)
+
+	text, args, hints := j.plan.WithIDs(j.args, rows, ids)
+	j.args = args
+	j.plan, err = s.plan(ctx, text)
+	return hints, err
+}
+
+// secure takes the locks that j needs before it writes.
+func (t *Tx) secure(ctx context.Context, j *job) (err error) {
+	if j.Claims != nil {
+		err = t.claim(ctx, j.plan.Table, j.Claims)
+	} else if j.plan.Copied != nil {
+		err = t.changeCopies(ctx, j.plan.Copied)
+	}
+	t.failed(err)
+	return err
+}

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlscan"
+	"github.com/snowshard/snowshard/router"
+)
+
+// Define returns the plan's DDL for one physical table of t.
+func (p *Plan) Define(t *Table, at router.Location) string {
+	type edit struct {
+		sqlscan.Span
+		name string
+	}
+	d := p.Definition
+	edits := []edit{{d.Mention.Name, at.Table}, {d.Mention.Schema, p.top.Schemas[at.Database]}}
+	for _, o := range d.Objects {
+		edits = append(edits, edit{o.Span, t.ObjectName(o.Name, o.Index, at)})
+	}
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.Start, b.Start) })
+
+	var sql strings.Builder
+	done := 0
+	for _, e := range edits {
+		if e.End > done && e.name != "" {
+			sql.WriteString(p.text[done:e.Start] + p.top.Dialect.Quote(e.name))
+			done = e.End
+		}
+	}
+	return sql.String() + p.text[done:]
+}
+
+// CheckDefinition refuses DDL that would break t's rule. t must have its
+// Shape, unless the DDL creates or drops it.
+func (p *Plan) CheckDefinition(t *Table) error {
+	d := p.Definition
+	if t.Role != Sharded || d.Action == sqlscan.DropTable || d.Action == sqlscan.Maintain {
+		return nil
+	}
+	after := &catalog.Table{}
+	if d.Action == sqlscan.AlterTable {
+		if err := t.CheckChange(d.Changed...); err != nil {
+			return err
+		}
+		after.Columns, after.Uniques = slices.Clone(t.Shape.Columns), slices.Clone(t.Shape.Uniques)
+	}
+	switch {
+	case d.Increments:
+		return t.Increments(strings.Join(d.Columns, " or "))
+	case d.DropsPrimary:
+		return t.CheckChange(t.Shape.Key.Name)
+	}
+	for _, name := range d.Columns {
+		after.Columns = append(after.Columns, catalog.Column{Name: name, Kind: catalog.Unknown})
+	}
+	for _, u := range d.Uniques {
+		after.Uniques = append(after.Uniques, catalog.Unique(u))
+	}
+	_, err := t.ShapeOf(after)
+	return err
+}
+
+// CheckChange refuses to drop, rename or retype the shard key or the ID.
+func (t *Table) CheckChange(columns ...string) error {
+	for _, name := range columns {
+		if c := t.Shape.Column(name); c != nil && (c == t.Shape.Key || c == t.Shape.ID) {
+			return fault.New(fault.ErrKeyChange, t.name, "to widen it, change the model and run AutoMigrate",
+				"rows are found by column %s, so it and the primary key must stay as they are", c.Name)
+		}
+	}
+	return nil
+}
