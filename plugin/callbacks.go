@@ -30,6 +30,9 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 		chains.Create().Before("*").Register("snowshard:find_key", p.findKeyEarly),
 		wrap(chains.Create(), "gorm:create", p.create),
 	)
+	if p.quiet != nil {
+		err = errors.Join(err, p.quiet.install(db))
+	}
 	if p.engine == nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func withFilledKey(model *gormschema.Schema, key *gormschema.Field) *gormschema.
 	}
 	filled.FieldsByDBName[key.DBName] = &plain
 	others := slices.DeleteFunc(slices.Clone(model.DBNames), func(name string) bool { return name == key.DBName })
-	filled.DBNames = append(others, key.DBName)
+	filled.DBNames = slices.Concat(others, []string{key.DBName})
 	return filled
 }
 

@@ -91,20 +91,27 @@ func (p *Plugin) startGenerator(ctx context.Context, d *database) (err error) {
 			"a worker number can be leased only from MySQL, MariaDB, PostgreSQL or SQLite, through a *sql.DB")
 	}
 
-	// Renewals must wait neither for the program's transactions nor for other work
-	// on the side pool, so they get a connection of their own. Where they cannot,
-	// the IDs' clock lags until the transaction ends.
-	pool, own := d.pool, d.side != d.pool
-	if own {
-		pool, _ = sqlpool.Sibling(d.pool)
-		pool.SetMaxOpenConns(1)
-		p.onClose(pool.Close)
-	}
+	// Renewals must not wait for the program's transactions, so they get a
+	// connection of their own. With SQLite's single writer they must wait anyway,
+	// and the IDs' clock lags until the transaction ends.
+	var store idgen.LeaseStore = sqlstore.New(d.pool, p.dialect.Name)
 	options := []idgen.Option{idgen.WithLayout(layout)}
-	if !own {
+	own, apart := sqlpool.Sibling(d.pool)
+	if !apart || p.dialect.Embedded {
 		options = append(options, idgen.WithLag())
 	}
-	snowflake, err := idgen.NewSnowflake(ctx, sqlstore.New(pool, p.dialect.Name), options...)
+	if apart {
+		own.SetMaxOpenConns(1)
+		p.onClose(own.Close)
+		shared := store
+		if store = sqlstore.New(own, p.dialect.Name); p.dialect.Embedded {
+			own.SetMaxIdleConns(0) // the program may close and delete the file at any time
+			p.quiet = &quietStore{LeaseStore: shared, apart: store, pool: d.pool}
+			defer p.quiet.started.Store(true)
+			store = p.quiet
+		}
+	}
+	snowflake, err := idgen.NewSnowflake(ctx, store, options...)
 	if err != nil {
 		return fmt.Errorf("snowshard: lease a worker number: %w", err)
 	}

@@ -72,7 +72,7 @@ func (p *Plugin) keyOf(stmt *gorm.Statement) *key {
 	var id any = stmt.Schema
 	table := stmt.Table
 	if stmt.TableExpr != nil && !strings.Contains(stmt.TableExpr.SQL, " ") {
-		table = unquoter.Replace(stmt.TableExpr.SQL)
+		table = strings.TrimPrefix(unquoter.Replace(stmt.TableExpr.SQL), p.databases[0].schema+".")
 	}
 	if stmt.Schema == nil || table != stmt.Schema.Table {
 		id = pair{stmt.Schema, table}
@@ -85,7 +85,7 @@ func (p *Plugin) keyOf(stmt *gorm.Statement) *key {
 			k.traits, k.periodic = sharded.Traits(), sharded.Periodic()
 		}
 		cached, _ = p.keys.LoadOrStore(id, k)
-		if stmt.Schema != nil && table == stmt.Schema.Table {
+		if k.field != nil && table == stmt.Schema.Table {
 			// Later maps without a model follow what the model says.
 			p.keys.Store(pair{nil, table}, cached)
 		}

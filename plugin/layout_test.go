@@ -199,6 +199,17 @@ func TestBroadcast(t *testing.T) {
 	})
 }
 
+func TestCopyThatFailsToCommit(t *testing.T) {
+	db, p := Mode{Kind: testserver.Postgres, Databases: 2}.Use(t, idplugin.Broadcast(&Country{}))
+	require.NoError(t, db.AutoMigrate(&Country{}))
+	_, err := p.Pools()[1].Exec("ALTER TABLE countries ADD UNIQUE (area) DEFERRABLE INITIALLY DEFERRED")
+	require.NoError(t, err)
+	err = db.Create(&[]Country{{Name: "a"}, {Name: "b"}}).Error
+	require.ErrorIs(t, err, idplugin.ErrStaleCopy)
+	require.ErrorContains(t, err, "database 1")
+	require.EqualValues(t, 2, db.Find(&[]Country{}).RowsAffected)
+}
+
 func TestCallersRaceForOneID(t *testing.T) {
 	difftest.EachMode(t, func(t *testing.T, mode Mode) {
 		db, _ := mode.Use(t, idplugin.Shard(&Payment{}, router.ByKeyMod("user_id", 4)))

@@ -1,6 +1,7 @@
 package idplugin_test
 
 import (
+	"cmp"
 	"database/sql"
 	"regexp"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
 	"github.com/snowshard/snowshard/router"
+	"github.com/snowshard/snowshard/schema"
 )
 
 // The only connection is in a transaction for longer than the first reservation lasts.
@@ -116,6 +118,20 @@ func TestAccountWithoutDDLRights(t *testing.T) {
 			var c Company
 			require.NoError(t, db.Create(&c).Error)
 			require.Greater(t, c.ID, smallest)
+
+			db, rule := Mode{}.Open(t, testserver.Shared(t, kind).As(user, "hunter2", database.Name)), idplugin.Shard(&Event{}, router.ByID(2))
+			err = db.Use(idplugin.New(rule))
+			require.ErrorIs(t, err, idplugin.ErrSetup)
+			for _, statement := range statementsIn(err.Error()) {
+				require.NoError(t, admin.Exec(statement).Error)
+			}
+			require.NoError(t, db.Use(idplugin.New(rule)))
+			scripts, err := schema.DDL(db, &Event{})
+			require.NoError(t, err)
+			for _, statement := range scripts[0] {
+				require.NoError(t, admin.Exec(statement).Error)
+			}
+			roundTrip(t, db, Event{})
 		})
 	}
 }
@@ -171,4 +187,45 @@ func over(kind testserver.Kind, pool *sql.DB) gorm.Dialector {
 		return postgres.New(postgres.Config{Conn: pool})
 	}
 	return mysql.New(mysql.Config{Conn: pool})
+}
+
+// SQLite fails a transaction that reads and then writes if another connection
+// has written in between. A renewal must never be that other connection.
+func TestRenewalsDoNotDisturbSQLite(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		options string
+		pause   time.Duration
+	}{
+		"journal": {"", 0},
+		"WAL":     {"&_pragma=journal_mode(wal)", 0},
+		// These hold the write lock throughout, so a renewal needs a real gap.
+		"immediate": {"&_txlock=immediate", 5 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			database := testserver.NewDatabase(t, testserver.SQLite)
+			database.DSN += c.options
+			readThenWriteUntilRenewed(t, Mode{}.Open(t, database), c.pause)
+		})
+	}
+}
+
+func readThenWriteUntilRenewed(t *testing.T, db *gorm.DB, pause time.Duration) {
+	require.NoError(t, db.Use(idplugin.New()))
+	require.NoError(t, db.AutoMigrate(&Company{}))
+
+	first, latest := int64(0), int64(0)
+	for deadline := time.Now().Add(time.Minute); latest == first; time.Sleep(pause) {
+		require.True(t, time.Now().Before(deadline), "the lease was never renewed")
+		require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
+			require.NoError(t, tx.Raw("SELECT max(reserved_until) FROM snowshard_id_workers").Scan(&latest).Error)
+			first = cmp.Or(first, latest)
+			time.Sleep(5 * time.Millisecond)
+			return tx.Create(&Company{}).Error
+		}))
+	}
+	pool, err := db.DB()
+	require.NoError(t, err)
+	require.Equal(t, 1, pool.Stats().OpenConnections, "the program keeps its one connection")
 }

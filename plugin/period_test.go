@@ -169,6 +169,15 @@ func TestPeriodsAreCreatedSafely(t *testing.T) {
 	})
 }
 
+func TestPeriodsAreCreatedAheadInTheBackground(t *testing.T) {
+	idplugin.SetAheadEvery(t, 10*time.Millisecond)
+	c := newCalendar(t, onSQLite, difftest.Now)
+	db, p := c.program(t, router.ByMonth(time.UTC))
+	require.NoError(t, db.AutoMigrate(&Log{}))
+	c.set(time.Date(2026, 3, 30, 1, 0, 0, 0, time.UTC))
+	require.Eventually(t, func() bool { return len(periods(t, p)) == 2 }, time.Minute, 10*time.Millisecond)
+}
+
 func TestTimeRangesMatchOneTable(t *testing.T) {
 	eachServer(t, 2, func(t *testing.T, mode Mode) {
 		p := difftest.NewPair(t, mode, []any{&Log{}}, idplugin.Shard(&Log{}, router.ByMonthOf("created_at", tokyo)))

@@ -26,7 +26,9 @@ type Plugin struct {
 	databases []*database
 	dialect   *dialect.Dialect // nil for a server that Snowshard does not know
 	generator idgen.Generator
-	choices   map[string]choice
+	// quiet is nil unless the lease is in a SQLite file.
+	quiet   *quietStore
+	choices map[string]choice
 	// engine and root are nil without sharding.
 	engine *engine.Engine
 	root   *rootPool
@@ -73,7 +75,7 @@ func (p *Plugin) Initialize(db *gorm.DB) error {
 
 	if err := p.start(db); err != nil {
 		_ = p.Close()
-		p.databases, p.engine, p.root = nil, nil, nil
+		p.databases, p.engine, p.root, p.quiet = nil, nil, nil, nil
 		p.keys.Clear()
 		failStatements(db, err)
 		return err

@@ -80,7 +80,7 @@ func (s *shop) nested(t *testing.T) {
 // A statement on two shards fails on the second, and the program commits anyway.
 func (s *shop) failedStatement(t *testing.T) {
 	for _, first := range []bool{true, false} {
-		result, _ := s.Pair.Try(t, func(db *gorm.DB) Result {
+		result, _ := s.Try(t, func(db *gorm.DB) Result {
 			tx := db.Begin()
 			if !first {
 				require.NoError(t, tx.Create(&Order{UserID: s.userIn(t, 0, 1), Amount: 90}).Error)

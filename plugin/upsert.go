@@ -119,34 +119,28 @@ func (in *insertion) find(columns []string, rows []int, lock string) (map[int]an
 		}
 	}
 
-	query := &gorm.Statement{DB: in.db, Context: stmt.Context}
-	query.WriteString("SELECT " + stmt.Quote(in.column))
-	for _, column := range columns {
-		query.WriteString("," + stmt.Quote(column))
-	}
-	query.WriteString(" FROM " + stmt.Quote(in.key.table) + " WHERE " + stmt.Quote(quoted) + " IN (")
-	wanted := map[string][]int{}
+	// GORM's statement numbers the placeholders and expands the values.
+	vars := &gorm.Statement{DB: in.db, Context: stmt.Context}
+	items, wanted := make([]any, len(tuples)), map[string][]int{}
 	for n, tuple := range tuples {
-		if n > 0 {
-			query.WriteString(",")
-		}
-		if len(tuple) == 1 {
-			query.AddVar(query, tuple[0])
-		} else {
-			query.AddVar(query, tuple)
+		if items[n] = tuple; len(tuple) == 1 {
+			items[n] = tuple[0]
 		}
 		if text := spellAll(tuple); text != "" {
 			wanted[text] = append(wanted[text], rows[n])
 		}
 	}
-	query.WriteString(")" + lock)
+	vars.AddVar(vars, items)
+	list := stmt.Quote(quoted)
+	query := "SELECT " + stmt.Quote(in.column) + "," + list[1:len(list)-1] + " FROM " + stmt.Quote(in.key.table) +
+		" WHERE " + list + " IN " + vars.SQL.String() + lock
 
 	values, dest := make([]any, 1+len(columns)), make([]any, 1+len(columns))
 	for c := range values {
 		dest[c] = &values[c]
 	}
 	ids := map[int]any{}
-	return ids, catalog.Each(stmt.Context, stmt.ConnPool, query.SQL.String(), query.Vars, dest, func() {
+	return ids, catalog.Each(stmt.Context, stmt.ConnPool, query, vars.Vars, dest, func() {
 		matches := rows
 		if len(rows) > 1 {
 			matches = wanted[spellAll(values[1:])]

@@ -23,7 +23,7 @@ func UniquePerShard(names ...string) Option {
 	return func(r *Rule) { r.perShard = append(r.perShard, names...) }
 }
 
-// KeyInID, with ByKey, ends each ID in the low bits of its key's hash, so that
+// KeyInID makes ByKey end each ID in the low bits of its key's hash, so that
 // a look-up by either reaches one shard. The shard count must divide
 // 2^Layout.TailBits, which is 128 by default.
 func KeyInID() Option { return func(r *Rule) { r.keyInID = true } }

@@ -77,7 +77,7 @@ func newPlanner(top plan.Topology) *planner {
 // New returns an engine. It does no I/O.
 func New(config Config) *Engine {
 	e := &Engine{config: config, applied: map[string]int64{}}
-	e.Session.engine = e
+	e.engine = e
 	e.planner.Store(newPlanner(config.Topology))
 	for range config.Pools {
 		e.statements = append(e.statements, newStatementCache())
