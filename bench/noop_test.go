@@ -41,6 +41,8 @@ var (
 
 func (n noop) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	switch {
+	case strings.HasPrefix(query, "SELECT *"), query[0] == '(':
+		return &rows{orderColumns, oneOrder}, nil
 	case query[0] == '\n':
 		return describe(query, args), nil
 	case strings.HasPrefix(query, "SELECT name, record"):
@@ -48,7 +50,7 @@ func (n noop) QueryContext(_ context.Context, query string, args []driver.NamedV
 	case strings.HasPrefix(query, "SELECT COALESCE"):
 		return &rows{make([]string, 2), [][]driver.Value{{"bench", "STRICT_TRANS_TABLES"}}}, nil
 	}
-	return &rows{orderColumns, oneOrder}, nil
+	return &rows{}, nil
 }
 
 func (n noop) records(args []driver.NamedValue) *rows {
@@ -65,7 +67,7 @@ func (n noop) records(args []driver.NamedValue) *rows {
 func describe(query string, tables []driver.NamedValue) *rows {
 	r := &rows{}
 	for _, table := range tables {
-		if name, _ := table.Value.(string); !strings.HasPrefix(name, "orders_") {
+		if name, _ := table.Value.(string); !strings.HasPrefix(name, "orders") {
 			continue
 		}
 		if strings.Contains(query, "statistics") {

@@ -83,27 +83,41 @@ func BenchmarkNoop(b *testing.B) {
 		shards int
 	}{
 		{"default", gorm.Config{}, 16},
-		{"tuned", gorm.Config{SkipDefaultTransaction: true, PrepareStmt: true}, 16},
+		{"skiptx", gorm.Config{SkipDefaultTransaction: true}, 16},
+		{"prepared", gorm.Config{PrepareStmt: true}, 16},
 		{"1024shards", gorm.Config{}, 1024},
 		{"IDsOnly", gorm.Config{}, 0},
 	} {
 		b.Run(setting.name, func(b *testing.B) {
-			generator, err := idgen.Local(idgen.DefaultLayout())
-			require.NoError(b, err)
-			options := []idplugin.Option{idplugin.WithGenerator(generator)}
-			if setting.shards > 0 {
-				options = append(options, idplugin.Shard(&Order{}, router.ByID(setting.shards)))
-			}
-			dialector := func() gorm.Dialector {
-				return mysql.New(mysql.Config{Conn: sql.OpenDB(noop{map[[2]driver.Value]driver.Value{}}), SkipInitializeWithVersion: true})
-			}
-			plain, routed := open(b, dialector(), setting.config, nil), open(b, dialector(), setting.config, options)
-			for i := range int64(1000) {
-				plain.ids = append(plain.ids, 1<<60+i<<22)
-			}
-			routed.ids = plain.ids
+			plain, routed := onNoop(b, setting.config, setting.shards)
 			compareAll(b, plain, routed)
 		})
+	}
+}
+
+func onNoop(t testing.TB, config gorm.Config, shards int) (plain, routed *side) {
+	generator, err := idgen.Local(idgen.DefaultLayout())
+	require.NoError(t, err)
+	options := []idplugin.Option{idplugin.WithGenerator(generator)}
+	if shards > 0 {
+		options = append(options, idplugin.Shard(&Order{}, router.ByID(shards)))
+	}
+	dialector := func() gorm.Dialector {
+		return mysql.New(mysql.Config{Conn: sql.OpenDB(noop{map[[2]driver.Value]driver.Value{}}), SkipInitializeWithVersion: true})
+	}
+	plain, routed = open(t, dialector(), config, nil), open(t, dialector(), config, options)
+	for i := range int64(1000) {
+		plain.ids = append(plain.ids, 1<<60+i<<22)
+	}
+	routed.ids = plain.ids
+	return plain, routed
+}
+
+func TestEveryOperationRunsOnTheNoopDriver(t *testing.T) {
+	plain, routed := onNoop(t, gorm.Config{}, 16)
+	for _, op := range operations {
+		require.NoError(t, op.run(plain), op.name)
+		require.NoError(t, op.run(routed), op.name)
 	}
 }
 
@@ -126,7 +140,7 @@ func BenchmarkServer(b *testing.B) {
 	}
 }
 
-func open(b *testing.B, dialector gorm.Dialector, config gorm.Config, options []idplugin.Option) *side {
+func open(b testing.TB, dialector gorm.Dialector, config gorm.Config, options []idplugin.Option) *side {
 	config.Logger = logger.Discard
 	db, err := gorm.Open(dialector, &config)
 	require.NoError(b, err)

@@ -15,8 +15,9 @@ func (p *Plugin) column(stmt *gorm.Statement, k *key) (string, error) {
 		return "", k.err
 	}
 	info := k.info.Load()
-	// Only a server that may cut an ID to fit must be asked about a known field.
-	if info == nil && (k.field == nil || p.dialect != nil && !p.dialect.Embedded) {
+	// Only a server that may cut an ID to fit must be asked about a known field,
+	// and the engine has asked about a sharded table.
+	if info == nil && (k.field == nil || !k.sharded && p.dialect != nil && !p.dialect.Embedded) {
 		var err error
 		if info, err = p.describe(stmt, k); err != nil {
 			return "", err

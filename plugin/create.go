@@ -74,6 +74,9 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 }
 
 func conflictOf(stmt *gorm.Statement) *clause.OnConflict {
+	if len(stmt.Clauses) == 0 {
+		return nil
+	}
 	if c, ok := stmt.Clauses["ON CONFLICT"].Expression.(clause.OnConflict); ok {
 		return new(c)
 	}
@@ -111,7 +114,9 @@ func (in *insertion) assign() error {
 		ids = make([]idgen.ID, in.fresh)
 	}
 	tails, err := in.tails()
-	if err == nil {
+	if err == nil && tails == nil && len(ids) == 1 {
+		ids[0], err = in.key.integers.Next()
+	} else if err == nil {
 		err = in.key.fill(ids, in.key.traits.TailBits, tails)
 	}
 	for i := 0; err == nil && i < len(in.rows); i++ {
@@ -142,9 +147,17 @@ func (in *insertion) assignStrings() error {
 	return nil
 }
 
+// info returns what is known of the table without asking the server, or nil.
+func (in *insertion) info() *catalog.Table {
+	if table := in.plugin.shardedTable(in.key.table); table != nil && table.Shape != nil {
+		return table.Shape.Table
+	}
+	return in.key.info.Load()
+}
+
 // checkLength refuses a string ID that the server might cut to fit.
 func (in *insertion) checkLength(text string) error {
-	if info := in.key.info.Load(); info != nil {
+	if info := in.info(); info != nil {
 		if c := info.Column(in.column); c != nil && c.Kind == catalog.Text && c.Length > 0 && c.Length < int64(len(text)) {
 			return fault.New(ErrNarrowKey, in.key.table, "widen it", "column %s is %s, and IDs need %d characters", c.Name, c.Type, len(text))
 		}

@@ -2,6 +2,7 @@ package idplugin
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"gorm.io/gorm"
@@ -27,19 +28,29 @@ func withFilledKey(model *gormschema.Schema, key *gormschema.Field) *gormschema.
 		FieldsByName: model.FieldsByName, FieldsByDBName: maps.Clone(model.FieldsByDBName), CreateClauses: model.CreateClauses,
 	}
 	filled.FieldsByDBName[key.DBName] = &plain
+	// GORM walks this map for each INSERT, to find the fields that it may not
+	// write. Nothing else reads it then, unless the program's own code runs.
+	if len(model.CreateClauses) == 0 && !slices.ContainsFunc(model.Fields, needsNames) {
+		filled.FieldsByName = nil
+	}
 	others := slices.DeleteFunc(slices.Clone(model.DBNames), func(name string) bool { return name == key.DBName })
 	filled.DBNames = slices.Concat(others, []string{key.DBName})
 	return filled
 }
 
+func needsNames(f *gormschema.Field) bool {
+	_, buildsSQL := reflect.New(f.IndirectFieldType).Interface().(gorm.Valuer)
+	return !f.Creatable || buildsSQL || f.IndirectFieldType.Kind() == reflect.Interface
+}
+
 // runFilled runs gorm:create on structs that all have their IDs.
 func (in *insertion) runFilled(next func(*gorm.DB)) {
 	stmt, model := in.db.Statement, in.db.Statement.Schema
-	if in.key.filled == nil || in.fresh != len(in.rows) || len(stmt.Selects)+len(stmt.Omits) > 0 {
+	if in.key.filled == nil || in.fresh != len(in.rows) || len(stmt.Selects)+len(stmt.Omits)+len(stmt.Clauses) > 0 {
 		next(in.db)
 		return
 	}
-	if _, given := stmt.Clauses["RETURNING"]; !given && slices.Contains(stmt.BuildClauses, "RETURNING") {
+	if slices.Contains(stmt.BuildClauses, "RETURNING") {
 		stmt.AddClause(clause.Returning{Columns: []clause.Column{{Name: in.column}}})
 	}
 	stmt.Schema = in.key.filled

@@ -52,7 +52,8 @@ type key struct {
 	table string
 	// declaresUnique is set when the model has a unique index or column.
 	declaresUnique bool
-	// traits are those of the table's rule. periodic is set for a time rule.
+	// traits are those of a sharded table's rule. periodic is set for a time rule.
+	sharded  bool
 	traits   router.Traits
 	periodic bool
 	// filled is the model as runFilled shows it to GORM, or nil.
@@ -97,7 +98,7 @@ var unquoter = strings.NewReplacer("`", "", `"`, "")
 
 // findKey applies the options, the tags and the default, in that order.
 func (p *Plugin) findKey(model *gormschema.Schema, table string, sharded bool) *key {
-	k := &key{table: table}
+	k := &key{table: table, sharded: sharded}
 	c, chosen := p.choices[table]
 	if !chosen && model != nil {
 		c, chosen = p.choices[model.Table]

@@ -29,9 +29,9 @@ type Plugin struct {
 	// quiet is nil unless the lease is in a SQLite file.
 	quiet   *quietStore
 	choices map[string]choice
-	// engine and root are nil without sharding.
-	engine *engine.Engine
-	root   *rootPool
+	// These are nil without sharding. prepared is root in PrepareStmt mode.
+	engine         *engine.Engine
+	root, prepared *rootPool
 
 	// keys caches what keyOf finds.
 	keys sync.Map

@@ -40,19 +40,20 @@ func (c *conn) GetDBConn() (*sql.DB, error) { return c.session.Engine().DB(), ni
 type rootPool struct{ conn }
 
 func (r *rootPool) BeginTx(ctx context.Context, options *sql.TxOptions) (gorm.ConnPool, error) {
-	tx, err := r.session.Begin(ctx, options)
-	if err != nil {
+	t := &txPool{}
+	if err := r.session.BeginIn(ctx, &t.tx, options); err != nil {
 		// GORM keeps the pool even so, and a nil *sql.Tx is what it expects.
 		return (*sql.Tx)(nil), err
 	}
-	return &txPool{conn{&tx.Session, r.options}, tx}, nil
+	t.conn = conn{&t.tx.Session, r.options}
+	return t, nil
 }
 
 func (r *rootPool) Ping() error { return r.session.Engine().DB().Ping() }
 
 type txPool struct {
 	conn
-	tx *engine.Tx
+	tx engine.Tx
 }
 
 func (t *txPool) Commit() error   { return t.tx.Commit() }
@@ -104,7 +105,10 @@ func (p *Plugin) routed(pool gorm.ConnPool) gorm.ConnPool {
 	case *rootPool, *txPool:
 		return pool
 	}
-	if c := p.unwrap(pool); c.session != nil {
+	switch c := p.unwrap(pool); {
+	case c == p.prepared.conn:
+		return p.prepared
+	case c.session != nil:
 		return new(c)
 	}
 	if p.engine.Owns(poolOf(pool)) {

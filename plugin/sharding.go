@@ -42,6 +42,7 @@ func (p *Plugin) startSharding(ctx context.Context, db *gorm.DB) error {
 	}
 
 	p.root = &rootPool{conn{session: &p.engine.Session}}
+	p.prepared = &rootPool{conn{&p.engine.Session, engine.Options{Prepared: true}}}
 	if prepared, ok := db.ConnPool.(*gorm.PreparedStmtDB); ok {
 		prepared.Close() // its statements belong to the unrouted pool
 	}

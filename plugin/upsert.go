@@ -36,10 +36,7 @@ func (in *insertion) unstored() ([]int, error) {
 
 // mayConflict reports whether the table is known to have a secondary unique key.
 func (in *insertion) mayConflict() bool {
-	info := in.key.info.Load()
-	if table := in.plugin.shardedTable(in.key.table); table != nil && table.Shape != nil {
-		info = table.Shape.Table
-	}
+	info := in.info()
 	return info == nil || len(info.Uniques) > 1 || in.key.declaresUnique ||
 		len(in.conflict.Columns) > 0 && in.conflict.Columns[0].Name != in.column
 }

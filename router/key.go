@@ -26,15 +26,24 @@ var (
 // Key is a value in the form that strategies read. Every Go spelling of one
 // database value has the same Hash.
 type Key struct {
-	text      string
+	// With no more than four fields, the compiler keeps a Key in registers.
+	text string
+	// magnitude is an integer's absolute value, or that of a time in Unix seconds.
 	magnitude uint64
-	negative  bool
-	isText    bool
-	isInteger bool
-	// A time is magnitude and negative in Unix seconds, and nanos.
-	isTime bool
-	nanos  int32
+	form      form
+	nanos     int32
 }
+
+type form uint32
+
+const (
+	isText form = 1 << iota
+	isInteger
+	isTime
+	isNegative
+)
+
+func (k Key) is(f form) bool { return k.form&f != 0 }
 
 // KeyOf normalises an integer of any width, a string, a byte slice, a UUID, a
 // time, or a pointer to or driver.Valuer of one of those. Errors never show the value.
@@ -58,7 +67,7 @@ func KeyOf(value any) (Key, error) {
 			return textual(v)
 		case time.Time:
 			k := signed(v.Unix())
-			k.isInteger, k.isTime, k.nanos = false, true, int32(v.Nanosecond())
+			k.form, k.nanos = k.form&isNegative|isTime, int32(v.Nanosecond())
 			return k, nil
 		}
 
@@ -111,18 +120,18 @@ var uuidType = reflect.TypeFor[[16]byte]()
 
 func signed(n int64) Key {
 	if n < 0 {
-		return Key{magnitude: -uint64(n), negative: true, isInteger: true}
+		return Key{magnitude: -uint64(n), form: isInteger | isNegative}
 	}
 	return unsigned(uint64(n))
 }
 
-func unsigned(n uint64) Key { return Key{magnitude: n, isInteger: true} }
+func unsigned(n uint64) Key { return Key{magnitude: n, form: isInteger} }
 
 func textual(s string) (Key, error) {
 	if !keyfold.Exact(s) {
 		return Key{}, fmt.Errorf("%w: collations disagree on what one of its characters equals", ErrKey)
 	}
-	k := Key{text: s, isText: true}
+	k := Key{text: s, form: isText}
 	digits := s
 	if len(s) > 1 && s[0] == '-' {
 		digits = s[1:]
@@ -131,7 +140,9 @@ func textual(s string) (Key, error) {
 	// differ on "042", "+42" and "4.2e1".
 	if s == "0" || digits != "" && digits[0] >= '1' && digits[0] <= '9' {
 		if n, err := strconv.ParseUint(digits, 10, 64); err == nil {
-			k.magnitude, k.negative, k.isInteger = n, digits != s, true
+			if k.magnitude, k.form = n, isText|isInteger; digits != s {
+				k.form |= isNegative
+			}
 		}
 	}
 	return k, nil
@@ -139,20 +150,20 @@ func textual(s string) (Key, error) {
 
 // IsInteger reports whether the value is an integer, or a string that spells
 // one in plain decimal.
-func (k Key) IsInteger() bool { return k.isInteger }
+func (k Key) IsInteger() bool { return k.is(isInteger) }
 
 // IsText reports whether the value was given as a string, bytes or a UUID.
-func (k Key) IsText() bool { return k.isText }
+func (k Key) IsText() bool { return k.is(isText) }
 
 // Int64 returns the value of an integer that fits.
 func (k Key) Int64() (int64, bool) {
 	n := int64(k.bits())
-	return n, k.isInteger && (n < 0) == k.negative
+	return n, k.is(isInteger) && (n < 0) == k.is(isNegative)
 }
 
 // Time returns the value of a time.
 func (k Key) Time() (time.Time, bool) {
-	if !k.isTime {
+	if !k.is(isTime) {
 		return time.Time{}, false
 	}
 	return time.Unix(int64(k.bits()), int64(k.nanos)).UTC(), true
@@ -161,11 +172,11 @@ func (k Key) Time() (time.Time, bool) {
 // String returns the text, the integer in decimal, or the time in RFC 3339.
 func (k Key) String() string {
 	switch t, _ := k.Time(); {
-	case k.isTime:
+	case k.is(isTime):
 		return t.Format(time.RFC3339Nano)
-	case k.isText:
+	case k.is(isText):
 		return k.text
-	case k.negative:
+	case k.is(isNegative):
 		return "-" + strconv.FormatUint(k.magnitude, 10)
 	}
 	return strconv.FormatUint(k.magnitude, 10)
@@ -175,7 +186,7 @@ func (k Key) String() string {
 // string. Folding drops signs, so 42, -42, "42" and "-42" agree.
 func (k Key) Hash() uint64 {
 	var buf [64]byte
-	if k.isInteger {
+	if k.is(isInteger) {
 		return xxhash.Sum64(strconv.AppendUint(buf[:0], k.magnitude, 10))
 	}
 	return xxhash.Sum64(keyfold.Append(buf[:0], k.text))
@@ -183,7 +194,7 @@ func (k Key) Hash() uint64 {
 
 // bits returns an integer key as 64 bits of two's complement.
 func (k Key) bits() uint64 {
-	if k.negative {
+	if k.is(isNegative) {
 		return -k.magnitude
 	}
 	return k.magnitude

@@ -119,7 +119,7 @@ func (s *builtin) Shard(k Key) (int, error) {
 	switch {
 	case s.periodic():
 		return s.periodOf(k)
-	case k.isTime:
+	case k.is(isTime):
 		return 0, fmt.Errorf("%w: %s cannot read a time", ErrKey, s)
 	case s.shards < 1:
 		return 0, fmt.Errorf("%w: %s has no shards", ErrRule, s)
@@ -127,7 +127,7 @@ func (s *builtin) Shard(k Key) (int, error) {
 		n = k.Hash()
 	case s.function == keyModulo:
 		return s.keyModulo(k), nil
-	case !k.isInteger:
+	case !k.is(isInteger):
 		return 0, fmt.Errorf("%w: %s needs an integer", ErrKey, s)
 	case s.function == ranges:
 		return s.rangeOf(k), nil
@@ -143,17 +143,17 @@ func (s *builtin) Shard(k Key) (int, error) {
 }
 
 func (s *builtin) keyModulo(k Key) int {
-	if k.isText {
+	if k.is(isText) {
 		if n, err := strconv.ParseInt(k.text, 10, 64); err == nil {
 			k = signed(n)
 		} else {
 			k = unsigned(uint64(crc32.ChecksumIEEE([]byte(k.text))))
 		}
-	} else if !k.negative && k.magnitude > math.MaxInt64 {
+	} else if !k.is(isNegative) && k.magnitude > math.MaxInt64 {
 		k = unsigned(uint64(crc32.ChecksumIEEE([]byte(k.String())))) // as its digits would be
 	}
 	shard := int(k.magnitude % uint64(s.shards))
-	if k.negative {
+	if k.is(isNegative) {
 		return (s.shards - shard) % s.shards
 	}
 	return shard
@@ -162,7 +162,7 @@ func (s *builtin) keyModulo(k Key) int {
 func (s *builtin) rangeOf(k Key) int {
 	n, ok := k.Int64()
 	switch {
-	case !ok && k.negative:
+	case !ok && k.is(isNegative):
 		return 0
 	case !ok:
 		return len(s.bounds)

@@ -6,19 +6,13 @@ import (
 	"database/sql"
 	"iter"
 	"maps"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/plan"
 )
-
-// planCacheBytes bounds the plan cache.
-const planCacheBytes = 32 << 20
 
 // Config is what an engine runs on.
 type Config struct {
@@ -62,18 +56,6 @@ type Engine struct {
 	closed   atomic.Bool
 }
 
-type planner struct {
-	top   plan.Topology
-	plans *otter.Cache[string, *plan.Plan]
-}
-
-func newPlanner(top plan.Topology) *planner {
-	return &planner{top, otter.Must(&otter.Options[string, *plan.Plan]{
-		MaximumWeight: planCacheBytes,
-		Weigher:       func(_ string, p *plan.Plan) uint32 { return uint32(min(p.Weight(), 2*planCacheBytes)) },
-	})}
-}
-
 // New returns an engine. It does no I/O.
 func New(config Config) *Engine {
 	e := &Engine{config: config, applied: map[string]int64{}}
@@ -114,19 +96,6 @@ func (e *Engine) update(name string, change func(*plan.Table) *plan.Table) {
 	top.Tables[e.Dialect().Syntax.Name(name)] = table
 	e.planner.Store(newPlanner(top))
 	e.forgetPrepared()
-}
-
-func (p *planner) plan(text string) (*plan.Plan, error) {
-	if cached, ok := p.plans.GetIfPresent(text); ok {
-		return cached, nil
-	}
-	text = strings.Clone(text) // it may be part of a larger buffer
-	built, err := p.top.Build(text)
-	// GORM names each savepoint at random.
-	if err == nil && built.Savepoint == "" {
-		p.plans.Set(text, built)
-	}
-	return built, err
 }
 
 // Sharded returns a table for which a text needs the router, or nil.

@@ -56,13 +56,13 @@ func (s *Session) lookUp(ctx context.Context, table *plan.Table, ids []any, on v
 // confines it, the other steps stay: a transaction's snapshot may be too old
 // to show a row that a write or a locking read would find.
 func (s *Session) locate(ctx context.Context, j *job) error {
-	keyless := false
+	keyless, steps := false, j.Steps // the callback must not hold j, which is on the stack
 	err := s.lookUp(ctx, j.plan.Table, []any{j.Locate}, s.peek, "", func(_ router.Key, shard int) {
 		keyless = shard < 0
-		if i := slices.IndexFunc(j.Steps, func(step plan.Step) bool { return step.Shard == shard }); i > 0 {
-			step := j.Steps[i]
-			copy(j.Steps[1:], j.Steps[:i])
-			j.Steps[0] = step
+		if i := slices.IndexFunc(steps, func(step plan.Step) bool { return step.Shard == shard }); i > 0 {
+			step := steps[i]
+			copy(steps[1:], steps[:i])
+			steps[0] = step
 		}
 	})
 	if j.Confine && keyless {

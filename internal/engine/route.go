@@ -33,8 +33,10 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 
 	if j.plan.Table == nil {
 		j.Only = plan.Step{SQL: text, Args: args}
-	} else if err := s.routeSharded(ctx, j, options.Hints); err != nil {
-		return err
+	} else if !j.plan.Direct(args, options.Hints, &j.Only) {
+		if err := s.routeSharded(ctx, j, options.Hints); err != nil {
+			return err
+		}
 	}
 	if s.tx != nil && j.plan.Verb == sqlscan.Delete {
 		s.tx.deleted = true

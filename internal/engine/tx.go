@@ -24,7 +24,7 @@ type Tx struct {
 
 	mu       sync.Mutex
 	branches []branch
-	inline   [2]branch
+	inline   [1]branch
 	joined   int
 	// writer is the database that holds changes, or nobody.
 	writer     int
@@ -54,20 +54,26 @@ type branch struct {
 
 // Begin starts a transaction. It sends nothing yet.
 func (s *Session) Begin(ctx context.Context, options *sql.TxOptions) (*Tx, error) {
+	t := &Tx{}
+	return t, s.BeginIn(ctx, t, options)
+}
+
+// BeginIn is Begin into a zero Tx that the caller has allocated.
+func (s *Session) BeginIn(ctx context.Context, t *Tx, options *sql.TxOptions) error {
 	if err := sqlpool.Closed(s.engine.config.Pools[0]); err != nil {
-		return nil, err
+		return err
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
-	t := &Tx{Session: *s, ctx: ctx, options: options, writer: nobody}
+	t.Session, t.ctx, t.options, t.writer = *s, ctx, options, nobody
 	t.tx = t
 	if n := len(s.engine.config.Pools); n <= len(t.inline) {
 		t.branches = t.inline[:n]
 	} else {
 		t.branches = make([]branch, n)
 	}
-	return t, nil
+	return nil
 }
 
 // Adopt returns a session for one statement in a transaction that began on

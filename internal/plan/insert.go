@@ -32,8 +32,10 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 		if dest != anyShard && dest != shard {
 			return Route{}, p.Stranded()
 		}
-		if err := p.checkTail(i, args); err != nil {
-			return Route{}, err
+		if p.Table.traits.TailBits > 0 {
+			if err := p.checkTail(i, args); err != nil {
+				return Route{}, err
+			}
 		}
 		if !p.Table.has(shard) && !slices.Contains(missing, shard) {
 			missing = append(missing, shard)
@@ -52,7 +54,7 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 		if err := p.checkFanOut(min(len(rows), p.Table.Rule.Shards()), []list{{rows: rows}}); err != nil {
 			return Route{}, err
 		}
-		r = p.split(shards, args)
+		r = p.split(slices.Clone(shards), args) // so that buf stays on the stack
 	}
 	if !hints.AllFresh {
 		r.Claims, err = p.claims(shards, args)

@@ -8,12 +8,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
 
-// Plan is what is known about one SQL text. It is immutable.
+// Plan is what is known about one SQL text. It is safe for concurrent use.
 type Plan struct {
 	Verb sqlscan.Verb
 	// Savepoint is the name in a savepoint statement.
@@ -36,10 +37,13 @@ type Plan struct {
 	// marks are the places that differ between shards, in text order; names
 	// leaves out the placeholders.
 	marks, names []mark
+	texts        *[keptTexts]atomic.Pointer[shardText]
 
 	key, id string // column names, as sqlscan reports them
 	// filter limits the shard key; nil allows any.
 	filter *filter
+	// direct is the filter that Direct reads, or nil.
+	direct *filter
 	// pin is the one value that the WHERE clause allows a SpreadID.
 	pin *sqlscan.Value
 	// newKey and newID are what the SET list assigns to those columns.
@@ -153,7 +157,11 @@ func (p *Plan) Weight() int {
 		return 256 + len(p.text)
 	}
 	// Each value, bound or literal, takes about 150 bytes and at least two of the text.
-	return 1024 + 2*len(p.text) + 150*(len(p.st.Params)+strings.Count(p.text, ","))
+	weight := 1024 + 2*len(p.text) + 150*(len(p.st.Params)+strings.Count(p.text, ","))
+	if p.texts != nil {
+		weight += min(len(p.Table.locations), keptTexts) * (len(p.text) + 48)
+	}
+	return weight
 }
 
 // Returning reports whether a write may give rows.
@@ -187,6 +195,7 @@ func (p *Plan) analyse() error {
 			return err
 		}
 	}
+	p.direct = p.directFilter()
 	return nil
 }
 

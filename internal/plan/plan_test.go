@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -94,6 +95,10 @@ func describe(top *Topology, text string, args []any) []string {
 	r, err := p.Route(args, Hints{})
 	if err != nil {
 		return []string{err.Error()}
+	}
+	var direct Step
+	if p.Direct(args, Hints{AllFresh: true}, &direct) && !reflect.DeepEqual(direct, r.Only) {
+		return []string{"Direct differs from Route: " + direct.SQL}
 	}
 	var lines []string
 	if r.Unknown {

@@ -62,6 +62,34 @@ type Hints struct {
 	Current bool
 }
 
+// Direct is Route for the usual call: one value of the key, one shard, and
+// nothing to check. It reports false for any other.
+func (p *Plan) Direct(args []any, hints Hints, step *Step) bool {
+	if p.direct == nil || len(args) != p.arity || p.Verb == sqlscan.Insert && !hints.AllFresh {
+		return false
+	}
+	shard := p.matchedShard(p.direct, 0, args)
+	if !p.Table.has(shard) {
+		return false
+	}
+	step.Database, step.Shard, step.SQL, step.Args = p.database(shard), shard, p.physical(shard), args
+	return true
+}
+
+// directFilter returns the value that alone decides a call's route, or nil.
+func (p *Plan) directFilter() *filter {
+	traits, st := &p.Table.traits, p.st
+	switch {
+	case p.newKey != nil || p.newID != nil:
+		return nil
+	case p.Verb != sqlscan.Insert:
+		return p.filter.only()
+	case len(st.Rows) > 1 || p.keyAt < 0 || st.Upsert || p.top.Dialect.Lenient || traits.Time || traits.TailBits > 0:
+		return nil
+	}
+	return &filter{op: sqlscan.In, rows: st.Rows, at: p.keyAt}
+}
+
 // Route picks the shards for one call. The plan must have a Table.
 func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	if len(args) != p.arity {
@@ -77,12 +105,6 @@ func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	if err != nil {
 		return Route{}, err
 	}
-	if f := p.filter.only(); f != nil {
-		if shard := p.matchedShard(f, 0, args); p.Table.has(shard) && (dest == anyShard || dest == shard) {
-			return p.single(shard, args), nil
-		}
-	}
-
 	var lists []list
 	set := p.prune(p.filter, args, &lists)
 	if missing, incomplete := p.Table.missing(set); incomplete && !hints.Current {
@@ -135,7 +157,7 @@ func (p *Plan) Stranded() error {
 func (p *Plan) database(shard int) int { return p.Table.locations[p.Table.index(shard)].Database }
 
 func (p *Plan) single(shard int, args []any) Route {
-	return Route{Only: Step{Database: p.database(shard), Shard: shard, SQL: p.rename(shard), Args: args}}
+	return Route{Only: Step{Database: p.database(shard), Shard: shard, SQL: p.physical(shard), Args: args}}
 }
 
 // destination returns the shard of the key that the SET list assigns, or anyShard.

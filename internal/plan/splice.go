@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
@@ -27,6 +28,9 @@ func (p *Plan) mark() error {
 			p.names = append(p.names, mark{m.Schema, schemaMark})
 		}
 		p.names = append(p.names, mark{m.Name, tableMark})
+	}
+	if len(p.text) <= keptTextBytes {
+		p.texts = new([keptTexts]atomic.Pointer[shardText])
 	}
 	p.marks = slices.Clone(p.names)
 	for i, param := range p.st.Params {
@@ -52,7 +56,35 @@ func (p *Plan) name(m mark, shard int) string {
 	return p.top.Dialect.Quote(p.top.Schemas[p.database(shard)])
 }
 
-// rename returns the whole text for one shard, with its placeholders as they are.
+// A plan for a short text keeps its physical texts, each in the slot of its
+// shard mod keptTexts.
+const (
+	keptTexts     = 32
+	keptTextBytes = 512
+)
+
+type shardText struct {
+	shard int
+	text  string
+}
+
+// physical returns the whole text for one shard, with its placeholders as they are.
+func (p *Plan) physical(shard int) string {
+	if p.texts == nil {
+		return p.rename(shard)
+	}
+	slot := &p.texts[shard%keptTexts]
+	kept := slot.Load()
+	if kept != nil && kept.shard == shard {
+		return kept.text
+	}
+	text := p.rename(shard)
+	if kept == nil || p.Table.Periodic() { // the newest period is the busy one
+		slot.Store(&shardText{shard, text})
+	}
+	return text
+}
+
 func (p *Plan) rename(shard int) string {
 	var sql strings.Builder
 	sql.Grow(len(p.text) + 8*len(p.names))
@@ -137,7 +169,7 @@ func (w *writer) statement(shard int, span sqlscan.Span, lists []list) {
 // has copied, filling in its marks.
 func (w *writer) copy(from, to int) {
 	text, marks := w.plan.text, w.plan.marks
-	for end := len(marks); w.next < end; {
+	for end := len(marks); w.next < end && marks[w.next].Start < from; {
 		if mid := (w.next + end) / 2; marks[mid].Start < from {
 			w.next = mid + 1
 		} else {

@@ -50,9 +50,6 @@ func (p *Plan) Tails(rows []int, args []any) ([]uint64, error) {
 
 // checkTail refuses row i of an INSERT if its ID does not fit its key.
 func (p *Plan) checkTail(i int, args []any) error {
-	if p.Table.traits.TailBits == 0 {
-		return nil
-	}
 	if values := p.st.Rows[i].Values; p.idAt >= 0 {
 		want, _ := p.tailOf(&values[p.keyAt], false, args)
 		if got, ok := p.tailOf(&values[p.idAt], true, args); ok && got == want {

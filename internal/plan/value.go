@@ -76,7 +76,7 @@ func isUUID(s string) bool {
 // stored returns the key that the column will hold once v is written to it.
 func (p *Plan) stored(v *sqlscan.Value, args []any, column *catalog.Column) (router.Key, error) {
 	k, err := compared(v, args, column)
-	if errors.Is(err, errNotText) {
+	if err != nil && errors.Is(err, errNotText) {
 		// An integer is stored as its digits. Servers differ on a float.
 		switch arg, _ := argument(v, args); arg.(type) {
 		case float32, float64, time.Time:
@@ -129,7 +129,7 @@ func (p *Plan) matchedShard(f *filter, i int, args []any) int {
 	}
 	k, err := compared(v, args, column)
 	switch {
-	case errors.Is(err, router.ErrNullKey):
+	case err != nil && errors.Is(err, router.ErrNullKey):
 		return noShard
 	case err != nil:
 		return anyShard
@@ -140,7 +140,7 @@ func (p *Plan) matchedShard(f *filter, i int, args []any) int {
 		return anyShard
 	}
 	shard, err := rule.ShardOf(k)
-	if err != nil || p.roundsOver(k, time.Microsecond) {
+	if err != nil || p.Table.traits.Time && p.roundsOver(k, time.Microsecond) {
 		return anyShard
 	}
 	return shard

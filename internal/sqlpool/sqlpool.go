@@ -6,7 +6,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"reflect"
 	"strings"
 	"sync"
@@ -27,6 +26,7 @@ func field[T any](name string) func(*sql.DB) *T {
 var (
 	connector   = field[driver.Connector]("connector")
 	mutex       = field[sync.Mutex]("mu")
+	closed      = field[bool]("closed")
 	maxOpen     = field[int]("maxOpen")
 	maxIdle     = field[int]("maxIdleCount")
 	maxLifetime = field[time.Duration]("maxLifetime")
@@ -95,15 +95,14 @@ func FailedRow(err error) *sql.Row {
 	return new(sql.DB).QueryRowContext(failed{context.Background(), err}, "")
 }
 
-var (
-	errOpen = errors.New("open")
-	probe   = context.Context(failed{context.Background(), errOpen})
-)
-
 // Closed returns the pool's own error if it is closed. It uses no connection.
 func Closed(db *sql.DB) error {
-	if err := db.PingContext(probe); !errors.Is(err, errOpen) {
-		return err
+	mu := mutex(db)
+	mu.Lock()
+	isClosed := *closed(db)
+	mu.Unlock()
+	if isClosed {
+		return db.Ping()
 	}
 	return nil
 }
