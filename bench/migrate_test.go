@@ -62,7 +62,10 @@ func manyShards(b *testing.B, kind testserver.Kind, shards int) {
 
 func heap() int64 {
 	var stats runtime.MemStats
-	runtime.GC()
+	for range 3 { // caches are freed by cleanups, which take a further cycle
+		runtime.GC()
+		time.Sleep(50 * time.Millisecond)
+	}
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }

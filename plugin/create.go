@@ -9,6 +9,7 @@ import (
 	"github.com/snowshard/snowshard/idgen"
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/plan"
 )
 
 // insertion is one run of gorm:create on a table whose rows get IDs.
@@ -22,11 +23,12 @@ type insertion struct {
 	fresh int
 	// conflict is nil unless a duplicate key is no error.
 	conflict *clause.OnConflict
+}
 
-	// These spare a single row any further allocation.
-	inline [1]row
-	oneID  [1]idgen.ID
-	conn   conn
+// scratch is the one allocation that a single row costs.
+type scratch struct {
+	rows [1]row
+	conn conn
 }
 
 // create gives rows their IDs just before GORM builds the INSERT: after hooks
@@ -37,13 +39,14 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 	}
 	stmt := db.Statement
 	in := &insertion{plugin: p, db: db, key: p.keyOf(stmt)}
+	spare := new(scratch)
 	var err error
 	if in.column, err = p.column(stmt, in.key); err != nil {
 		_ = db.AddError(err)
 		return
 	}
 	if in.column != "" && stmt.SQL.Len() == 0 {
-		in.rows = appendRows(in.inline[:0], stmt)
+		in.rows = appendRows(spare.rows[:0], stmt)
 	}
 
 	pool, selects, omits := stmt.ConnPool, stmt.Selects, stmt.Omits
@@ -52,7 +55,7 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 		err = in.assign()
 	}
 	if db.AddError(err) == nil {
-		in.route()
+		in.route(&spare.conn)
 		switch {
 		case len(in.rows) == 0 || db.DryRun:
 			next(db)
@@ -109,15 +112,14 @@ func (in *insertion) assign() error {
 		return in.assignStrings()
 	}
 
-	ids := in.oneID[:]
-	if in.fresh > 1 {
-		ids = make([]idgen.ID, in.fresh)
-	}
+	var one [1]idgen.ID // spares a single row an allocation
+	ids := one[:]
 	tails, err := in.tails()
-	if err == nil && tails == nil && len(ids) == 1 {
+	if err == nil && tails == nil && in.fresh == 1 {
 		ids[0], err = in.key.integers.Next()
 	} else if err == nil {
-		err = in.key.fill(ids, in.key.traits.TailBits, tails)
+		filled := make([]idgen.ID, in.fresh)
+		ids, err = filled, in.key.fill(filled, in.key.traits.TailBits, tails)
 	}
 	for i := 0; err == nil && i < len(in.rows); i++ {
 		if in.rows[i].fresh {
@@ -189,17 +191,18 @@ func (in *insertion) selectID() bool {
 }
 
 // route points the statement at the router, and tells it about the IDs.
-func (in *insertion) route() {
+func (in *insertion) route(c *conn) {
 	p, stmt := in.plugin, in.db.Statement
 	if p.engine == nil {
 		return
 	}
-	if in.conn = p.unwrap(stmt.ConnPool); in.conn.session == nil {
-		stmt.ConnPool = p.routed(stmt.ConnPool)
-		return
+	hints := plan.Hints{
+		SomeFresh: in.fresh > 0, AllFresh: in.fresh > 0 && in.fresh == len(in.rows),
+		ConflictOnID: in.conflict != nil && len(in.conflict.Columns) == 1 && in.conflict.Columns[0].Name == in.column,
 	}
-	hints := &in.conn.options.Hints
-	hints.SomeFresh, hints.AllFresh = in.fresh > 0, in.fresh > 0 && in.fresh == len(in.rows)
-	hints.ConflictOnID = in.conflict != nil && len(in.conflict.Columns) == 1 && in.conflict.Columns[0].Name == in.column
-	stmt.ConnPool = &in.conn
+	if *c = p.unwrap(stmt.ConnPool); c.session != nil {
+		c.options.Hints, stmt.ConnPool = hints, c
+	} else {
+		stmt.ConnPool = p.routed(stmt.ConnPool)
+	}
 }
