@@ -238,6 +238,9 @@ func TestCallersRaceForOneID(t *testing.T) {
 			require.NoError(t, tx.Find(&[]Payment{}).Error)
 			require.NoError(t, db.Create(&Payment{ID: 200, UserID: 0}).Error)
 			require.ErrorIs(t, tx.Create(&Payment{ID: 200, UserID: 2}).Error, idplugin.ErrDuplicateID, "the snapshot does not show the other row")
+			require.NoError(t, tx.Delete(&Payment{}, 100).Error)
+			require.NoError(t, tx.Create(&Payment{ID: 100, UserID: 0}).Error)
+			require.ErrorIs(t, tx.Create(&Payment{ID: 200, UserID: 2}).Error, idplugin.ErrDuplicateID, "nor after a delete")
 		}
 	})
 }

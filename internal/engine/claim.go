@@ -64,15 +64,15 @@ func (t *Tx) claim(ctx context.Context, table *plan.Table, claims []plan.Claim) 
 	}
 
 	// An earlier snapshot would not show the winner's row. Another connection
-	// does, but also shows the rows that this transaction has deleted.
-	lock := ""
-	if hasSnapshot && t.deleted {
-		lock = d.CurrentRead
+	// does, but must not count the rows that this transaction has deleted.
+	var own, other string
+	if t.deleted && hasSnapshot {
+		own, other = d.CurrentRead, d.SkipDeleted
 	}
-	if _, err = t.unsettled(ctx, table, claims, t.peek, lock); err == nil && hasSnapshot && !t.deleted {
+	if _, err = t.unsettled(ctx, table, claims, t.peek, own); err == nil && hasSnapshot && own == "" {
 		_, err = t.unsettled(ctx, table, claims, func(_ context.Context, database int, read func(Querier) error) error {
 			return read(t.engine.config.Side[database])
-		}, "")
+		}, other)
 	}
 	return err
 }

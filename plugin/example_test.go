@@ -1,0 +1,48 @@
+package idplugin_test
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/libtnb/sqlite"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"github.com/snowshard/snowshard/idgen"
+	idplugin "github.com/snowshard/snowshard/plugin"
+	"github.com/snowshard/snowshard/router"
+)
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func Example() {
+	type Purchase struct {
+		ID     idgen.ID
+		UserID int64
+	}
+	db, err := gorm.Open(sqlite.Open(":memory:"), &gorm.Config{Logger: logger.Discard})
+	must(err)
+	p := idplugin.New(idplugin.Shard(&Purchase{}, router.ByKey("user_id", 16), router.KeyInID()))
+	must(db.Use(p))
+	defer p.Close()
+	must(db.AutoMigrate(&Purchase{}))
+
+	purchase := Purchase{UserID: 42}
+	must(db.Create(&purchase).Error)
+	at, err := p.Rule("purchases").Locate(purchase.UserID)
+	must(err)
+	fmt.Println(at.Table, purchase.ID%16)
+
+	var all []Purchase
+	err = db.Order("id").Find(&all).Error
+	fmt.Println(errors.Is(err, idplugin.ErrUnsupported))
+	fmt.Println(db.Where("user_id = ?", 42).Order("id").Find(&all).RowsAffected)
+	// Output:
+	// purchases_9 9
+	// true
+	// 1
+}
