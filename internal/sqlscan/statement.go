@@ -1,9 +1,6 @@
 package sqlscan
 
-import (
-	"errors"
-	"slices"
-)
+import "errors"
 
 // Statement is a SELECT, INSERT, UPDATE or DELETE on one table.
 type Statement struct {
@@ -158,9 +155,7 @@ func (s *Source) selectList(st *Statement, r run) {
 			if s.is(i-1, ".") {
 				name = s.name(i-2) + "." + name
 			}
-			if !slices.Contains(st.Calls, name) {
-				st.Calls = append(st.Calls, name)
-			}
+			st.Calls = append(st.Calls, name)
 		}
 	}
 }
@@ -173,7 +168,7 @@ func (st *Statement) combines(what string) {
 
 // clauses reads everything after the table of a SELECT, UPDATE or DELETE.
 func (s *Source) clauses(st *Statement, from int) error {
-	n := len(s.tokens)
+	n, filtered := len(s.tokens), false
 	for i := s.nextClause(from); i < n; {
 		body := run{i + 1, s.nextClause(i + 1)}
 		switch s.at(i).text {
@@ -182,7 +177,10 @@ func (s *Source) clauses(st *Statement, from int) error {
 				return err
 			}
 		case "where":
-			st.Where = s.condition(body)
+			if filtered {
+				return errors.New("it has two WHERE clauses")
+			}
+			st.Where, filtered = s.condition(body), true
 			// If a column was taken for the next clause, an OR may lie beyond it.
 			if s.is(body.to, "offset", "window", "returning", "fetch", "lock", "qualify", "procedure") {
 				for j := body.to; j < n; j = s.after(j) {
