@@ -2,8 +2,11 @@ package idplugin
 
 import (
 	"errors"
+	"sync"
 
 	"gorm.io/gorm"
+
+	"github.com/snowshard/snowshard/schema"
 )
 
 // processor is one of GORM's callback chains.
@@ -37,6 +40,7 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 		return err
 	}
 	return errors.Join(err,
+		wrap(chains.Create(), "gorm:create", unwrapped),
 		wrap(chains.Query(), "gorm:query", p.route),
 		wrap(chains.Update(), "gorm:update", p.route),
 		wrap(chains.Delete(), "gorm:delete", p.route),
@@ -51,8 +55,29 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 func (p *Plugin) route(db *gorm.DB, next func(*gorm.DB)) {
 	pool := db.Statement.ConnPool
 	db.Statement.ConnPool = p.routed(pool)
-	next(db)
+	unwrapped(db, next)
 	db.Statement.ConnPool = pool
+}
+
+var configs = sync.Pool{New: func() any { return new(gorm.Config) }}
+
+// unwrapped runs a callback that builds SQL with the driver's own dialector in
+// place. Column types such as those of gorm.io/datatypes assert its type.
+func unwrapped(db *gorm.DB, next func(*gorm.DB)) {
+	wrapper, ok := db.Dialector.(*schema.Dialector)
+	if !ok {
+		next(db)
+		return
+	}
+	config, plain := db.Config, configs.Get().(*gorm.Config)
+	*plain = *config
+	plain.Dialector, db.Config = wrapper.Dialector, plain
+	next(db)
+	db.Config = config
+	configs.Put(plain)
+	if db.Error != nil && db.TranslateError && errors.Is(db.Error, ErrDuplicateID) {
+		db.Error = wrapper.Translate(db.Error)
+	}
 }
 
 // begin makes the default transaction a routed one on any handle.

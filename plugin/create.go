@@ -115,10 +115,10 @@ func (in *insertion) assign() error {
 	var one [1]idgen.ID // spares a single row an allocation
 	ids := one[:]
 	tails, err := in.tails()
-	if err == nil && tails == nil && in.fresh == 1 {
+	if err == nil && tails == nil && in.fresh+in.key.spacing == 1 {
 		ids[0], err = in.key.integers.Next()
 	} else if err == nil {
-		filled := make([]idgen.ID, in.fresh)
+		filled := make([]idgen.ID, in.fresh+in.key.spacing)
 		ids, err = filled, in.key.fill(filled, in.key.traits.TailBits, tails)
 	}
 	for i := 0; err == nil && i < len(in.rows); i++ {

@@ -1,9 +1,11 @@
 package idplugin_test
 
 import (
+	"context"
 	"database/sql"
 	"testing"
 
+	"github.com/libtnb/sqlite"
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -12,6 +14,7 @@ import (
 	"github.com/snowshard/snowshard/internal/difftest"
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
+	"github.com/snowshard/snowshard/router"
 )
 
 // smallest is far above any auto-increment value and below any snowflake ID of today.
@@ -274,4 +277,44 @@ func TestNarrowColumnIsAnError(t *testing.T) {
 			require.NoError(t, db.Create(&Company{}).Error)
 		})
 	}
+}
+
+// Auto-increment goes on from the largest ID, within the same millisecond.
+func TestRowsKeyedByTheDatabaseDoNotCollide(t *testing.T) {
+	eachServer(t, 1, func(t *testing.T, mode Mode) {
+		mode.SkipTransaction = true
+		db, _ := mode.Use(t)
+		require.NoError(t, db.AutoMigrate(&Event{}))
+		for range 200 {
+			require.NoError(t, db.Create(&Event{}).Error)
+			require.NoError(t, db.Exec("INSERT INTO events (n) VALUES (1), (2)").Error)
+		}
+	})
+}
+
+func TestMapKeysInAnotherCase(t *testing.T) {
+	db, _ := Mode{Kind: testserver.SQLite, Databases: 1}.Use(t)
+	require.NoError(t, db.AutoMigrate(&Event{}))
+	require.NoError(t, db.Table("events").Create(map[string]any{"ID": 5}).Error)
+	require.NoError(t, db.First(&Event{}, 5).Error)
+}
+
+// ownDialector is a column type that, as those of gorm.io/datatypes do, needs
+// the driver's own dialector.
+type ownDialector int
+
+func (ownDialector) GormValue(_ context.Context, db *gorm.DB) clause.Expr {
+	_, ok := db.Dialector.(*sqlite.Dialector)
+	return gorm.Expr("?", ok)
+}
+
+func TestValuesSeeTheDriversDialector(t *testing.T) {
+	type Flagged struct {
+		ID  int64
+		Own ownDialector
+	}
+	db, _ := onSQLite.Use(t, idplugin.Shard(&Event{}, router.ByID(2)))
+	require.NoError(t, db.AutoMigrate(&Flagged{}))
+	require.NoError(t, db.Create(&Flagged{}).Error)
+	require.EqualValues(t, 1, db.Find(&[]Flagged{}, "own = 1 AND own = ?", ownDialector(0)).RowsAffected)
 }

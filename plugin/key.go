@@ -56,6 +56,8 @@ type key struct {
 	sharded  bool
 	traits   router.Traits
 	periodic bool
+	// spacing is the number of IDs left unused after each INSERT.
+	spacing int
 	// filled is the model as runFilled shows it to GORM, or nil.
 	filled *gormschema.Schema
 	// err is a mistake in the model, which every Create reports.
@@ -63,6 +65,11 @@ type key struct {
 	// info is the server's description of the table, once its column is known to be wide enough.
 	info atomic.Pointer[catalog.Table]
 }
+
+// autoIncrementRoom is the room left for rows that get their key from the
+// database, such as those of a raw INSERT. It goes on from the largest stored
+// ID, and would otherwise take the one that the generator issues next.
+const autoIncrementRoom = 31
 
 // keyOf returns the key for a statement's model and table.
 func (p *Plugin) keyOf(stmt *gorm.Statement) *key {
@@ -84,6 +91,8 @@ func (p *Plugin) keyOf(stmt *gorm.Statement) *key {
 		k := p.findKey(stmt.Schema, table, sharded != nil)
 		if sharded != nil {
 			k.traits, k.periodic = sharded.Traits(), sharded.Periodic()
+		} else if p.options.generator == nil && k.integers == p.generator && p.dialect != nil && p.dialect.CountsFromMax {
+			k.spacing = autoIncrementRoom
 		}
 		cached, _ = p.keys.LoadOrStore(id, k)
 		if k.field != nil && table == stmt.Schema.Table {

@@ -64,6 +64,9 @@ func TestMockSendsShardsInOrder(t *testing.T) {
 		require.NoError(t, db.Find(&found, []int{1, 2, 3}).Error)
 		require.Equal(t, []Company{{2}, {3}}, found)
 
+		mock.ExpectBegin().WillReturnError(errHook)
+		require.ErrorIs(t, db.Transaction(func(*gorm.DB) error { return errUndo }), errHook)
+
 		mock.ExpectBegin()
 		mock.ExpectRollback()
 		require.ErrorIs(t, db.Transaction(func(*gorm.DB) error { return errUndo }), errUndo)

@@ -3,6 +3,7 @@ package idplugin
 import (
 	"context"
 	"reflect"
+	"strings"
 
 	"gorm.io/gorm"
 	gormschema "gorm.io/gorm/schema"
@@ -67,11 +68,15 @@ func appendMaps(rows []row, maps ...map[string]any) []row {
 	return rows
 }
 
-// locateID picks the map's key for the ID: the field's name if the caller used it.
+// locateID picks the map's key for the ID: whichever spelling the caller used.
 func (r *row) locateID(f *gormschema.Field, column string) {
-	if r.name = column; r.fields != nil && f != nil {
-		if _, ok := r.fields[f.Name]; ok {
-			r.name = f.Name
+	r.name = column
+	if _, exact := r.fields[column]; exact {
+		return
+	}
+	for name := range r.fields {
+		if strings.EqualFold(name, column) || f != nil && name == f.Name {
+			r.name = name
 		}
 	}
 }

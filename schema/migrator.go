@@ -9,6 +9,7 @@ import (
 	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/router"
 )
 
 // migrator applies each call on a sharded or broadcast table to all of its
@@ -71,6 +72,12 @@ func (m migrator) checkAll(targets []*target) error {
 func (m migrator) build(targets []*target, c engine.Change, apply func(*physical) error) error {
 	if err := m.checkAll(targets); err != nil {
 		return err
+	}
+	// A transaction refuses a second database here, before anything has changed.
+	for _, t := range targets {
+		if err := m.each(t, !m.db.DryRun, func(router.Location, gorm.ConnPool) error { return nil }); err != nil {
+			return err
+		}
 	}
 	err := m.locked(func() error {
 		for _, t := range targets {

@@ -190,7 +190,8 @@ func TestMigratorCalls(t *testing.T) {
 		require.NoError(t, m.RenameTable("tags", "labels"))
 		require.NoError(t, m.DropTable("labels"))
 		require.False(t, m.HasTable("labels"))
-		require.ErrorIs(t, db.Transaction(func(tx *gorm.DB) error { return tx.AutoMigrate(&Note{}) }), idplugin.ErrCrossDatabase)
+		require.ErrorIs(t, db.Transaction(func(tx *gorm.DB) error { return tx.AutoMigrate(&Tag{}, &Note{}) }), idplugin.ErrCrossDatabase)
+		require.False(t, m.HasTable(&Tag{}), "a refusal has written nothing")
 	})
 }
 

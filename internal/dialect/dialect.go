@@ -26,6 +26,11 @@ type Dialect struct {
 	BracketedArms bool
 	// ErrorsAbort is set when a failed statement aborts its transaction.
 	ErrorsAbort bool
+	// RolledBack and NewerTable, where set, occur in the text of an error that
+	// has ended the transaction, and of one for a table newer than its snapshot.
+	RolledBack, NewerTable string
+	// CountsFromMax is set when auto-increment goes on from the largest stored key.
+	CountsFromMax bool
 	// Embedded is set when a database is a file with a single writer.
 	Embedded bool
 	// ZeroGenerates is set when inserting 0 asks for a generated key.
@@ -61,6 +66,9 @@ var dialects = []Dialect{
 		MaxParams:     65535,
 		BracketedArms: true,
 		ZeroGenerates: true,
+		RolledBack:    "Error 1213",
+		NewerTable:    "Error 1412",
+		CountsFromMax: true,
 		CurrentRead:   " FOR UPDATE",
 		RowIDs:        []string{"_rowid"},
 		Settings:      "SELECT COALESCE(DATABASE(), ''), @@sql_mode",
@@ -90,6 +98,7 @@ var dialects = []Dialect{
 		MaxParams:        32766,
 		SharedIndexNames: true,
 		Embedded:         true,
+		CountsFromMax:    true,
 		TimesAreText:     true,
 		ReportsLastRow:   true,
 		RowIDs:           []string{"rowid", "oid", "_rowid_"},
@@ -157,4 +166,10 @@ func (d *Dialect) Placeholder(arg int) string {
 		return "$" + strconv.Itoa(arg+1)
 	}
 	return "?"
+}
+
+// Says reports whether an error's text holds a phrase, which "" never does.
+// Telling errors by type would compile the drivers.
+func Says(err error, phrase string) bool {
+	return phrase != "" && strings.Contains(err.Error(), phrase)
 }

@@ -7,8 +7,9 @@ type Own struct {
 	// InsertIgnoring and IgnoreSuffix surround an INSERT that skips a duplicate.
 	InsertIgnoring, IgnoreSuffix string
 	// ClaimSuffix ends an INSERT into snowshard_claims that waits for, and then
-	// locks, a row of the same id. Unclaim deletes rows and locks no others.
-	ClaimSuffix, Unclaim string
+	// locks, a row of the same id. Unclaim deletes the rows in {ids}, which
+	// UnclaimJoin separates, and locks no others.
+	ClaimSuffix, Unclaim, UnclaimJoin string
 
 	// Definition selects, in its last column, the statements that create the
 	// table whose name is the argument or, quoted, stands for {table}.
@@ -28,8 +29,10 @@ var mysqlOwn = Own{
 	RecordType:     "MEDIUMTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
 	InsertIgnoring: "INSERT IGNORE",
 	ClaimSuffix:    " ON DUPLICATE KEY UPDATE id = id",
-	Unclaim:        "DELETE snowshard_claims FROM snowshard_claims FORCE INDEX (PRIMARY)",
-	Definition:     "SHOW CREATE TABLE {table}",
+	// A list would be read as ranges, which lock their neighbours.
+	Unclaim:     "DELETE c FROM (SELECT CAST({ids} AS SIGNED) id) own STRAIGHT_JOIN snowshard_claims c FORCE INDEX (PRIMARY) ON c.id = own.id",
+	UnclaimJoin: " AS SIGNED) id UNION ALL SELECT CAST(",
+	Definition:  "SHOW CREATE TABLE {table}",
 }
 
 var postgresOwn = Own{
@@ -38,7 +41,8 @@ var postgresOwn = Own{
 	InsertIgnoring: "INSERT",
 	IgnoreSuffix:   " ON CONFLICT DO NOTHING",
 	ClaimSuffix:    " ON CONFLICT DO NOTHING",
-	Unclaim:        "DELETE FROM snowshard_claims",
+	Unclaim:        "DELETE FROM snowshard_claims WHERE id IN ({ids})",
+	UnclaimJoin:    ",",
 	// The first statement is the only one that must still name the original.
 	Definition: `
 WITH t AS (SELECT oid, quote_ident(relname) AS name FROM pg_class WHERE relname = $1 AND pg_table_is_visible(oid))
@@ -58,7 +62,8 @@ var sqliteOwn = Own{
 	NameType:         "TEXT",
 	RecordType:       "TEXT",
 	InsertIgnoring:   "INSERT OR IGNORE",
-	Unclaim:          "DELETE FROM snowshard_claims",
+	Unclaim:          "DELETE FROM snowshard_claims WHERE id IN ({ids})",
+	UnclaimJoin:      ",",
 	Definition:       "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? AND sql IS NOT NULL ORDER BY type <> 'table'",
 	IndexOwners:      "SELECT tbl_name FROM sqlite_master WHERE type = 'index' AND name IN ({names})",
 	AsStored:         "CASE typeof({column}) WHEN 'text' THEN 't' || {column} ELSE {column} END",

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowshard/snowshard/internal/dialect"
+	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/router"
 )
@@ -66,6 +68,18 @@ func (s *Session) outdated(ctx context.Context, text string, failure error) bool
 		return false
 	}
 	return !slices.Contains(s.engine.Table(p.Table.Name()).Shards(), p.Table.Shards()[named]) && s.tx.usable(p.Verb) == nil
+}
+
+// explain gives a type to the server's refusal of a period that is newer than
+// the transaction's snapshot.
+func (s *Session) explain(text string, failure error) error {
+	if failure == nil || !dialect.Says(failure, s.engine.Dialect().NewerTable) {
+		return failure
+	}
+	if p, err := s.engine.planner.Load().plan(text); err == nil && p.Table != nil && p.Table.Periodic() {
+		return fault.New(fault.ErrPeriod, p.Table.Name(), "retry the transaction", "a period was created after the transaction first read: %w", failure)
+	}
+	return failure
 }
 
 // absent returns those of the periods that do not exist.

@@ -34,7 +34,7 @@ func (t *Tx) savepoint(ctx context.Context, p *plan.Plan, text string) error {
 			continue
 		}
 		if _, err := tx.ExecContext(ctx, text); err != nil {
-			if t.failed(err); applied {
+			if t.failed(err); applied || at >= 0 && p.Verb == sqlscan.RollbackTo {
 				t.broken = err
 			}
 			return err

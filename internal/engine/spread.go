@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
@@ -67,6 +68,11 @@ func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard)
 		if err != nil {
 			return 0, err
 		}
+		if affected == 0 && i == 0 && j.Limit == 1 && j.plan.Writes() {
+			if held, err := s.holds(ctx, j, step); held || err != nil {
+				return 0, err
+			}
+		}
 		if affected == 0 || !j.plan.Writes() {
 			continue
 		}
@@ -80,6 +86,21 @@ func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard)
 	}
 	returned.sort()
 	return total, nil
+}
+
+// holds reports that j's one row is in the shard of a step that changed nothing.
+// Trying the other shards as well would lock a gap in each.
+func (s *Session) holds(ctx context.Context, j *job, step *plan.Step) (held bool, err error) {
+	if s.engine.config.Topology.Mock {
+		return false, nil
+	}
+	q, err := s.querier(ctx, step.Database)
+	if err != nil {
+		return false, err
+	}
+	query, args := j.plan.Holds(step.Shard, j.args)
+	err = catalog.Each(ctx, q, query, args, []any{new(int)}, func() { held = true })
+	return held, err
 }
 
 func (s *Session) step(ctx context.Context, j *job, step *plan.Step, returned *buffer) (int64, error) {

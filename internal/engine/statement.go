@@ -34,9 +34,9 @@ func (s *Session) Exec(ctx context.Context, options Options, text string, args [
 	defer s.unlock()
 	res, err := s.exec(ctx, options, text, args)
 	if err != nil && s.outdated(ctx, text, err) {
-		return s.exec(ctx, options, text, args)
+		res, err = s.exec(ctx, options, text, args)
 	}
-	return res, err
+	return res, s.explain(text, err)
 }
 
 func (s *Session) exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
@@ -111,7 +111,7 @@ func (s *Session) read(ctx context.Context, options Options, text string, args [
 			s.tx.failed(err)
 		}
 		if err == nil || retried || !s.outdated(ctx, text, err) {
-			return err
+			return s.explain(text, err)
 		}
 	}
 }
@@ -129,9 +129,14 @@ func (s *Session) source(ctx context.Context, options Options, text string, args
 	if j.plan.Savepoint != "" && s.tx != nil {
 		return s.engine.carrier, "", []any{&buffer{}}, s.tx.savepoint(ctx, j.plan, text)
 	}
+	// A stream sees an error that arrives among the rows. Outside the writer's
+	// database, the transaction must learn of it.
+	if j.Steps == nil && !j.plan.Writes() && s.tx != nil && s.tx.mayWrite(j.Only.Database) != nil {
+		j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+	}
 	if j.Steps == nil {
 		r, err := s.runner(ctx, &j, &j.Only)
-		if err == nil && j.plan.Writes() {
+		if err == nil && j.plan.Writes() && !j.Empty {
 			s.tx.wrote(j.Only.Database)
 		}
 		return r, j.Only.SQL, j.Only.Args, err
@@ -147,7 +152,7 @@ func (s *Session) source(ctx context.Context, options Options, text string, args
 
 // runner returns what runs a whole statement's only step.
 func (s *Session) runner(ctx context.Context, j *job, step *plan.Step) (runner, error) {
-	if j.plan.Writes() {
+	if j.plan.Writes() && !j.Empty {
 		if err := s.tx.mayWrite(step.Database); err != nil {
 			return nil, err
 		}

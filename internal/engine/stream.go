@@ -70,11 +70,11 @@ func (c *stream) Next(row []driver.Value) error {
 		return io.EOF
 	}
 	if !c.ready && !c.current.Next() {
-		if err := c.current.Err(); err != nil {
-			return err
-		}
 		c.session.lock()
-		err := c.advance(c.align)
+		err := c.current.Err()
+		if c.session.tx.failed(err); err == nil {
+			err = c.advance(c.align)
+		}
 		c.session.unlock()
 		if !c.ready {
 			return firstError(err, io.EOF)

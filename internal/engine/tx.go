@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlpool"
@@ -72,6 +73,10 @@ func (s *Session) BeginIn(ctx context.Context, t *Tx, options *sql.TxOptions) er
 		t.branches = t.inline[:n]
 	} else {
 		t.branches = make([]branch, n)
+	}
+	if len(t.branches) == 1 && s.engine.config.Topology.Mock { // the mock may fail this BEGIN
+		_, err := t.join(ctx, 0)
+		return err
 	}
 	return nil
 }
@@ -171,6 +176,9 @@ func (t *Tx) finish(commit bool) error {
 	if t.joined == 0 && err == nil && t.engine.config.Topology.Mock {
 		_, err = t.join(t.ctx, 0) // a mock expects BEGIN even when nothing follows
 	}
+	if commit && err == nil {
+		err = t.checkReaders()
+	}
 	if commit && err == nil && t.copied != nil {
 		err = t.updateCopies()
 	}
@@ -214,7 +222,7 @@ func (t *Tx) usable(verb sqlscan.Verb) error {
 	case t.done:
 		return sql.ErrTxDone
 	case t.broken != nil:
-		return fault.New(fault.ErrTxAborted, "", "roll it back and retry", "it could not be put back in a known state: %v", t.broken)
+		return fault.New(fault.ErrTxAborted, "", "roll it back and retry", "part of it is lost: %v", t.broken)
 	case t.aborted != nil && verb != sqlscan.RollbackTo:
 		return fault.New(fault.ErrTxAborted, "", "roll it back", "an earlier statement failed: %v", t.aborted)
 	}
@@ -224,13 +232,32 @@ func (t *Tx) usable(verb sqlscan.Verb) error {
 // failed notes a statement's error. Where that would abort a transaction on
 // one server, it aborts every branch of this one.
 func (t *Tx) failed(err error) {
-	if t == nil || err == nil || !t.engine.Dialect().ErrorsAbort {
+	if t == nil || err == nil {
 		return
 	}
 	var fromServer interface{ SQLState() string }
-	if errors.As(err, &fromServer) {
+	switch d := t.engine.Dialect(); {
+	case dialect.Says(err, d.RolledBack):
+		t.broken = err
+	case d.ErrorsAbort && errors.As(err, &fromServer):
 		t.aborted = err
 	}
+}
+
+// checkReaders fails if a branch other than the writer's has been aborted or
+// has lost its connection, and with it the locks that the write relied on.
+func (t *Tx) checkReaders() error {
+	if t.joined < 2 || t.writer == nobody || t.engine.config.Topology.Mock {
+		return nil
+	}
+	for database, b := range t.branches {
+		if b.tx != nil && database != t.writer {
+			if _, err := b.tx.ExecContext(t.ctx, "SELECT 1"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // mayWrite refuses a change to a second database.

@@ -37,7 +37,7 @@ func (p *Plan) routeRead(shards []int, lists []list, args []any) (Route, error) 
 		}
 	}
 
-	unites := p.Table.Shape.Uniform && !p.top.Mock && !r.Confine && !st.Locking &&
+	unites := p.Table.Shape.Uniform && !p.top.Mock && !r.Confine && !st.Locking && !st.Alone &&
 		(p.top.Dialect.BracketedArms || !st.Ordered && !st.Limited)
 	for len(shards) > 0 {
 		if unites && len(shards) > 1 && p.database(shards[0]) == p.database(shards[1]) {

@@ -27,6 +27,8 @@ type Route struct {
 	// Only is the whole statement when Steps is nil.
 	Only  Step
 	Steps []Step
+	// Empty is set when Only can match no row.
+	Empty bool
 	// Limit is the number of rows, read or changed, after which the remaining
 	// steps are not needed, or NoLimit.
 	Limit int64
@@ -114,7 +116,9 @@ func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	switch {
 	case len(shards) == 0:
 		// No row matches, and any one table gives the right empty answer.
-		return p.single(0, args), nil
+		r := p.single(0, args)
+		r.Empty = true
+		return r, nil
 	case dest != anyShard && !slices.Contains(shards, dest):
 		return Route{}, p.Stranded()
 	case len(shards) == 1:
@@ -199,6 +203,14 @@ func (p *Plan) locator(args []any) any {
 	}
 	id, _ := argument(p.pin, args)
 	return id
+}
+
+// Holds returns a query that finds the row of a route with a Limit of 1, if it
+// is in this shard, whether or not it passes the statement's other conditions.
+func (p *Plan) Holds(shard int, args []any) (string, []any) {
+	d := p.top.Dialect
+	return "SELECT 1 FROM " + p.Table.quoted[p.Table.index(shard)] + " WHERE " + d.Quote(p.Table.Shape.ID.Name) + " = " +
+		d.Placeholder(0) + d.CurrentRead, []any{p.locator(args)}
 }
 
 // routeChange spreads an UPDATE or DELETE.

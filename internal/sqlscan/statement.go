@@ -16,6 +16,8 @@ type Statement struct {
 	// Combines names the first thing that makes a result row depend on several
 	// stored rows, such as DISTINCT or GROUP BY, or is "".
 	Combines string
+	// Alone is set for a SELECT that cannot be part of a UNION.
+	Alone bool
 	// Calls are the functions in a SELECT's list and ORDER BY.
 	Calls []string
 	// Ordered, Limited and Locking report those clauses. Limit is Opaque unless
@@ -146,6 +148,8 @@ func (s *Source) selectList(st *Statement, r run) {
 			st.combines("DISTINCT")
 		case s.is(i, "over"):
 			st.combines("a window function")
+		case s.is(i, "high_priority", "sql_cache", "sql_no_cache", "sql_buffer_result"):
+			st.Alone = true
 		case s.is(i, "sql_calc_found_rows"):
 			st.combines("SQL_CALC_FOUND_ROWS")
 		case s.at(i).kind == tokenVariable:

@@ -10,11 +10,16 @@ type Table struct {
 
 // Tables returns every name that may be a table. In queries these are the
 // names in table positions, so a column or alias is not taken for a table. In
-// other statements they are all names that are not plainly columns.
+// the rest of other statements they are all names that are not plainly columns.
 func (s *Source) Tables() []Table {
-	loose := !s.is(0, "select", "insert", "replace", "update", "delete", "with", "(", "set")
+	loose, seen := true, 0
 	var tables []Table
 	s.walk(run{0, len(s.tokens)}, false, func(i int, expected, bracketed bool) int {
+		for ; seen <= i; seen++ {
+			starts := seen == 0 || s.is(seen-1, ";")
+			query := s.is(seen, "select") || starts && s.is(seen, "insert", "replace", "update", "delete", "with", "(", "set")
+			loose = (loose || starts) && !query
+		}
 		column := s.is(i-1, "column", "add") || bracketed && s.is(i-1, "(", ",")
 		last := s.dotted(i)
 		if expected || loose && !column {

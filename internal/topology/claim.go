@@ -21,7 +21,8 @@ func (s Store) Claim(ctx context.Context, numbers []int64) error {
 		if _, err := s.ExecContext(ctx, "INSERT INTO "+claimTable+" (id) VALUES "+rows+own.ClaimSuffix, args...); err != nil {
 			return err
 		}
-		if _, err := s.ExecContext(ctx, own.Unclaim+" WHERE id IN ("+list+")", args...); err != nil {
+		unclaim := strings.Replace(own.Unclaim, "{ids}", strings.ReplaceAll(list, ",", own.UnclaimJoin), 1)
+		if _, err := s.ExecContext(ctx, unclaim, args...); err != nil {
 			return err
 		}
 	}
