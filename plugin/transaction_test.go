@@ -13,6 +13,7 @@ import (
 	"github.com/snowshard/snowshard/internal/difftest"
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
+	"github.com/snowshard/snowshard/router"
 )
 
 var errUndo = errors.New("undo")
@@ -176,5 +177,21 @@ func (s *shop) throughSQLDB(t *testing.T) {
 			return conn.Exec("DROP TABLE scratch").Error
 		})
 		return result
+	})
+}
+
+func TestLastIDAfterAShardedInsertIsRefused(t *testing.T) {
+	eachServer(t, 1, func(t *testing.T, mode Mode) {
+		db, _ := mode.Use(t, idplugin.Shard(&Event{}, router.ByID(2)))
+		require.NoError(t, db.AutoMigrate(&Event{}, &User{}))
+		query := map[string]string{"mysql": "SELECT LAST_INSERT_ID()", "postgres": "SELECT lastval()", "sqlite": "SELECT last_insert_rowid()"}[db.Name()]
+		require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
+			var id int64
+			require.NoError(t, tx.Exec("INSERT INTO events (n) VALUES (1)").Error)
+			require.ErrorIs(t, tx.Raw(query).Scan(&id).Error, idplugin.ErrUnsupported)
+			require.NoError(t, tx.Exec("INSERT INTO users (name) VALUES ('a')").Error)
+			require.NoError(t, tx.Raw(query).Scan(&id).Error)
+			return tx.First(&User{}, id).Error
+		}))
 	})
 }

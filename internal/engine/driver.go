@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"sync/atomic"
 )
 
 // This file is a database/sql driver over the engine. Only a driver can make
@@ -16,7 +17,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Open
 func (c connector) Driver() driver.Driver                        { return c }
 
 func (c connector) Open(string) (driver.Conn, error) {
-	conn := &conn{own: Session{engine: c.engine, pinned: make([]*sql.Conn, len(c.engine.config.Pools))}}
+	conn := &conn{own: Session{engine: c.engine, pinned: make([]*sql.Conn, len(c.engine.config.Pools)), forgotten: new(atomic.Uint32)}}
 	conn.session = &conn.own
 	return conn, nil
 }

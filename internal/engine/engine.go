@@ -59,7 +59,7 @@ type Engine struct {
 // New returns an engine. It does no I/O.
 func New(config Config) *Engine {
 	e := &Engine{config: config, applied: map[string]int64{}}
-	e.engine = e
+	e.Session = Session{engine: e, forgotten: new(atomic.Uint32)}
 	e.planner.Store(newPlanner(config.Topology))
 	for range config.Pools {
 		e.statements = append(e.statements, newStatementCache())

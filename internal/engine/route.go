@@ -21,6 +21,9 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 	if j.plan.Table != nil && s.engine.closed.Load() {
 		return fault.New(fault.ErrClosed, j.plan.Table.Name(), "", "its databases are no longer open")
 	}
+	if err := s.recall(j.plan); err != nil {
+		return err
+	}
 	j.args, j.prepared = args, options.Prepared && j.plan.Verb != sqlscan.Define
 	if j.plan.Verb == sqlscan.Define {
 		s.engine.forgetPrepared()
@@ -47,6 +50,30 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 		return s.tx.secure(ctx, j)
 	case j.Steps == nil: // its locks need a transaction, which spread begins
 		j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+	}
+	return nil
+}
+
+// recall refuses LAST_INSERT_ID(), ROW_COUNT() and their like after a statement
+// on shards, of which no one connection knows the answer, and notes p's own effect.
+func (s *Session) recall(p *plan.Plan) error {
+	old := sqlscan.Recall(s.forgotten.Load())
+	if p.Recalls&old != 0 || p.Recalls != 0 && p.Table != nil {
+		return fault.New(fault.ErrUnsupported, "", "use the earlier statement's own result",
+			"it asks for the last ID or row count, and it or the statement before it is on a sharded table")
+	}
+	changed := sqlscan.RowCount
+	if p.Verb == sqlscan.Insert {
+		changed |= sqlscan.LastID
+	} else if !p.Writes() {
+		return nil
+	}
+	next := old &^ changed
+	if p.Table != nil {
+		next |= changed
+	}
+	if next != old {
+		s.forgotten.Store(uint32(next))
 	}
 	return nil
 }

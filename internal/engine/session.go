@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/snowshard/snowshard/internal/fault"
@@ -30,6 +31,8 @@ type Session struct {
 	// filled on first use.
 	pinned []*sql.Conn
 	tx     *Tx
+	// forgotten is the sqlscan.Recall that a statement on shards has left wrong.
+	forgotten *atomic.Uint32
 }
 
 // Engine returns the engine that the session belongs to.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
@@ -33,6 +34,7 @@ type Tx struct {
 	// aborted makes every statement fail until a ROLLBACK TO; broken does so for good.
 	aborted, broken error
 	done            bool
+	ownForgotten    atomic.Uint32
 	// deleted is set once a DELETE has run.
 	deleted bool
 	// copied lists the broadcast tables that may have changed.
@@ -68,7 +70,9 @@ func (s *Session) BeginIn(ctx context.Context, t *Tx, options *sql.TxOptions) er
 		return err
 	}
 	t.Session, t.ctx, t.options, t.writer = *s, ctx, options, nobody
-	t.tx = t
+	if t.tx = t; t.pinned == nil {
+		t.forgotten = &t.ownForgotten
+	}
 	if n := len(s.engine.config.Pools); n <= len(t.inline) {
 		t.branches = t.inline[:n]
 	} else {
@@ -222,7 +226,7 @@ func (t *Tx) usable(verb sqlscan.Verb) error {
 	case t.done:
 		return sql.ErrTxDone
 	case t.broken != nil:
-		return fault.New(fault.ErrTxAborted, "", "roll it back and retry", "part of it is lost: %v", t.broken)
+		return fault.New(fault.ErrTxAborted, "", "roll it back and retry", "part of it is lost: %w", t.broken)
 	case t.aborted != nil && verb != sqlscan.RollbackTo:
 		return fault.New(fault.ErrTxAborted, "", "roll it back", "an earlier statement failed: %v", t.aborted)
 	}

@@ -25,6 +25,8 @@ type Plan struct {
 	// Definition is set when the text is DDL. It is then for Define, not Route.
 	// Its Table is nil if it names only an index, which may be a sharded table's.
 	Definition *sqlscan.Definition
+	// Recalls is what the text asks its connection about earlier statements.
+	Recalls sqlscan.Recall
 	// Copied lists the broadcast tables that the text may change.
 	Copied []*Table
 
@@ -69,6 +71,7 @@ func (top *Topology) Build(text string) (*Plan, error) {
 	}
 
 	p.Verb, p.Savepoint = source.Verb()
+	p.Recalls = source.Recalls()
 	if p.Verb == sqlscan.Transaction {
 		return nil, fault.New(fault.ErrUnsupported, "", "use Begin or Transaction", "it begins or ends a transaction as SQL text")
 	}

@@ -73,3 +73,26 @@ func (s *Source) Verb() (Verb, string) {
 func (s *Source) startsUpdate(i int) bool {
 	return s.is(i, "update") && !s.is(i-1, "key", "do", "for", "on")
 }
+
+// Recall is something that a connection remembers of an earlier statement.
+type Recall uint32
+
+// The kinds of Recall.
+const (
+	LastID Recall = 1 << iota
+	RowCount
+)
+
+// Recalls returns what the text asks its connection to remember.
+func (s *Source) Recalls() (r Recall) {
+	for i := range s.tokens {
+		switch {
+		case !s.is(i+1, "(") || !s.is(i+2, ")"):
+		case s.is(i, "last_insert_id", "last_insert_rowid", "lastval"):
+			r |= LastID
+		case s.is(i, "row_count", "changes"):
+			r |= RowCount
+		}
+	}
+	return r
+}
