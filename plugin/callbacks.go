@@ -2,9 +2,11 @@ package idplugin
 
 import (
 	"errors"
+	"reflect"
 	"sync"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/callbacks"
 
 	"github.com/snowshard/snowshard/schema"
 )
@@ -40,7 +42,6 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 		return err
 	}
 	return errors.Join(err,
-		wrap(chains.Create(), "gorm:create", unwrapped),
 		wrap(chains.Query(), "gorm:query", p.route),
 		wrap(chains.Update(), "gorm:update", p.route),
 		wrap(chains.Delete(), "gorm:delete", p.route),
@@ -82,17 +83,31 @@ func unwrapped(db *gorm.DB, next func(*gorm.DB)) {
 
 // begin makes the default transaction a routed one on any handle.
 func (p *Plugin) begin(db *gorm.DB, next func(*gorm.DB)) {
+	if db.SkipDefaultTransaction || db.Error != nil {
+		next(db)
+		return
+	}
 	pool := db.Statement.ConnPool
-	if _, isRoot := pool.(*rootPool); !isRoot {
-		if c := p.unwrap(pool); c.session != nil && !c.session.InTransaction() {
-			db.Statement.ConnPool = &rootPool{c}
+	c := p.unwrap(pool)
+	switch {
+	case c.session == nil || c.session.InTransaction():
+		next(db)
+	case db.DefaultTransactionTimeout == 0 && reflect.ValueOf(next).Pointer() == gormsBegin:
+		// GORM's own would clone the statement and the Config, only to drop both.
+		if tx, err := c.begin(db.Statement.Context, nil); db.AddError(err) == nil {
+			db.Statement.ConnPool = tx
+			db.InstanceSet("gorm:started_transaction", true)
+		}
+	default:
+		db.Statement.ConnPool = &rootPool{c}
+		next(db)
+		if _, notBegun := db.Statement.ConnPool.(*rootPool); notBegun {
+			db.Statement.ConnPool = pool
 		}
 	}
-	next(db)
-	if _, notBegun := db.Statement.ConnPool.(*rootPool); notBegun {
-		db.Statement.ConnPool = pool
-	}
 }
+
+var gormsBegin = reflect.ValueOf(callbacks.BeginTransaction).Pointer()
 
 const failureCallback = "snowshard:failed"
 

@@ -58,7 +58,7 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 		in.route(&spare.conn)
 		switch {
 		case len(in.rows) == 0 || db.DryRun:
-			next(db)
+			unwrapped(db, next)
 		case in.rows[0].fields != nil || in.fresh > 0 && in.conflict != nil:
 			// GORM's own back-fill is wrong for maps, and for rows that an upsert skips.
 			_ = db.AddError(in.execute(next))

@@ -23,7 +23,7 @@ func (in *insertion) execute(build func(*gorm.DB)) error {
 	config, dry := db.Config, *db.Config
 	dry.DryRun = true
 	db.Config = &dry
-	build(db)
+	unwrapped(db, build)
 	if db.Config = config; db.Error != nil {
 		return nil
 	}

@@ -47,13 +47,16 @@ func needsNames(f *gormschema.Field) bool {
 func (in *insertion) runFilled(next func(*gorm.DB)) {
 	stmt, model := in.db.Statement, in.db.Statement.Schema
 	if in.key.filled == nil || in.fresh != len(in.rows) || len(stmt.Selects)+len(stmt.Omits)+len(stmt.Clauses) > 0 {
-		next(in.db)
+		unwrapped(in.db, next)
 		return
 	}
 	if slices.Contains(stmt.BuildClauses, "RETURNING") {
 		stmt.AddClause(clause.Returning{Columns: []clause.Column{{Name: in.column}}})
 	}
-	stmt.Schema = in.key.filled
-	next(in.db)
+	if stmt.Schema = in.key.filled; stmt.Schema.FieldsByName == nil {
+		next(in.db) // no code of the program's runs
+	} else {
+		unwrapped(in.db, next)
+	}
 	stmt.Schema = model
 }

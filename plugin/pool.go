@@ -40,12 +40,16 @@ func (c *conn) GetDBConn() (*sql.DB, error) { return c.session.Engine().DB(), ni
 type rootPool struct{ conn }
 
 func (r *rootPool) BeginTx(ctx context.Context, options *sql.TxOptions) (gorm.ConnPool, error) {
+	return r.begin(ctx, options)
+}
+
+func (c conn) begin(ctx context.Context, options *sql.TxOptions) (gorm.ConnPool, error) {
 	t := &txPool{}
-	if err := r.session.BeginIn(ctx, &t.tx, options); err != nil {
+	if err := c.session.BeginIn(ctx, &t.tx, options); err != nil {
 		// GORM keeps the pool even so, and a nil *sql.Tx is what it expects.
 		return (*sql.Tx)(nil), err
 	}
-	t.conn = conn{&t.tx.Session, r.options}
+	t.conn = conn{&t.tx.Session, c.options}
 	return t, nil
 }
 

@@ -195,3 +195,14 @@ func TestLastIDAfterAShardedInsertIsRefused(t *testing.T) {
 		}))
 	})
 }
+
+func TestDefaultTransactionTimeout(t *testing.T) {
+	db, _ := onSQLite.Use(t, idplugin.Shard(&Order{}, router.ByKey("user_id", 2)))
+	require.NoError(t, db.AutoMigrate(&Order{}))
+	db.DefaultTransactionTimeout = time.Minute
+	require.ErrorIs(t, db.Create(&Order{Status: "hook fails"}).Error, errHook)
+	require.NoError(t, db.Create(&Order{}).Error)
+	db.DefaultTransactionTimeout = time.Nanosecond
+	require.ErrorIs(t, db.Create(&Order{}).Error, context.DeadlineExceeded)
+	require.EqualValues(t, 1, db.Find(&[]Order{}).RowsAffected)
+}
