@@ -49,7 +49,7 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 	case s.tx != nil:
 		return s.tx.secure(ctx, j)
 	case j.Steps == nil: // its locks need a transaction, which spread begins
-		j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+		j.listOnlyStep()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/snowshard/snowshard/internal/catalog"
@@ -28,7 +29,7 @@ func (s *Session) spread(ctx context.Context, j *job, returned *buffer) (int64, 
 		affected, err := s.steps(ctx, j, returned, g)
 		closeErr := g.close(ctx, err == nil)
 		s.tx.failed(err)
-		return affected, firstError(err, closeErr)
+		return affected, cmp.Or(err, closeErr)
 	case s.engine.config.Topology.Mock:
 		return s.steps(ctx, j, returned, nil)
 	}

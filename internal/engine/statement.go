@@ -28,6 +28,11 @@ type job struct {
 	defined bool
 }
 
+// listOnlyStep makes a job of one step run the way that jobs of several do.
+func (j *job) listOnlyStep() {
+	j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+}
+
 // Exec runs a statement that gives no rows.
 func (s *Session) Exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
 	s.lock()
@@ -59,7 +64,7 @@ func (s *Session) exec(ctx context.Context, options Options, text string, args [
 		return result{affected, j.insertID}, nil
 	}
 
-	r, err := s.runner(ctx, &j, &j.Only)
+	r, err := s.runner(ctx, &j)
 	if err != nil {
 		return nil, err
 	}
@@ -132,10 +137,10 @@ func (s *Session) source(ctx context.Context, options Options, text string, args
 	// A stream sees an error that arrives among the rows. Outside the writer's
 	// database, the transaction must learn of it.
 	if j.Steps == nil && !j.plan.Writes() && s.tx != nil && s.tx.mayWrite(j.Only.Database) != nil {
-		j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+		j.listOnlyStep()
 	}
 	if j.Steps == nil {
-		r, err := s.runner(ctx, &j, &j.Only)
+		r, err := s.runner(ctx, &j)
 		if err == nil && j.plan.Writes() && !j.Empty {
 			s.tx.wrote(j.Only.Database)
 		}
@@ -151,7 +156,8 @@ func (s *Session) source(ctx context.Context, options Options, text string, args
 }
 
 // runner returns what runs a whole statement's only step.
-func (s *Session) runner(ctx context.Context, j *job, step *plan.Step) (runner, error) {
+func (s *Session) runner(ctx context.Context, j *job) (runner, error) {
+	step := &j.Only
 	if j.plan.Writes() && !j.Empty {
 		if err := s.tx.mayWrite(step.Database); err != nil {
 			return nil, err

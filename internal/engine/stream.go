@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -77,7 +78,7 @@ func (c *stream) Next(row []driver.Value) error {
 		}
 		c.session.unlock()
 		if !c.ready {
-			return firstError(err, io.EOF)
+			return cmp.Or(err, io.EOF)
 		}
 	}
 	if c.ready = false; c.left > 0 {

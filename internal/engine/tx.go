@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -55,7 +56,7 @@ type branch struct {
 	used bool
 }
 
-// Begin starts a transaction. It sends nothing yet.
+// Begin starts a transaction. It sends nothing yet, except to a single mock.
 func (s *Session) Begin(ctx context.Context, options *sql.TxOptions) (*Tx, error) {
 	t := &Tx{}
 	return t, s.BeginIn(ctx, t, options)
@@ -193,29 +194,22 @@ func (t *Tx) finish(commit bool) error {
 
 	// The writer goes first, while the others still hold their locks. They
 	// changed only copies, so once it is decided their errors cannot undo it.
+	// The first error is kept unwrapped, since GORM translates by type.
 	decided := t.writer != nobody
 	if decided {
-		err = firstError(err, t.end(t.writer, commit && err == nil))
+		err = cmp.Or(err, t.end(t.writer, commit && err == nil))
 	}
 	commit = commit && err == nil
 	for database := range t.branches {
 		switch endErr := t.end(database, commit); {
 		case endErr == nil:
 		case !decided:
-			err = firstError(err, endErr)
+			err = cmp.Or(err, endErr)
 		case commit && t.copied != nil:
 			err = errors.Join(err, staleCopy(database, endErr))
 		}
 	}
 	return err
-}
-
-// firstError keeps a driver's error as it is, since GORM translates by type.
-func firstError(a, b error) error {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 // usable refuses a statement that the transaction can no longer run.
