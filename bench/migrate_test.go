@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 
+	"github.com/snowshard/snowshard/internal/difftest"
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
 	"github.com/snowshard/snowshard/router"
@@ -34,7 +35,7 @@ func manyShards(b *testing.B, kind testserver.Kind, shards int) {
 	var db *gorm.DB
 	start := func() error {
 		db = open(b, first.Dialector(), gorm.Config{}, []idplugin.Option{
-			idplugin.WithDatabases(second.Dialector()), idplugin.Shard(&Order{}, router.ByID(shards)),
+			difftest.Choice(kind), idplugin.WithDatabases(second.Dialector()), idplugin.Shard(&Order{}, router.ByID(shards)),
 		}).db
 		return nil
 	}

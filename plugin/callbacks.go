@@ -56,6 +56,12 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 func (p *Plugin) route(db *gorm.DB, next func(*gorm.DB)) {
 	pool := db.Statement.ConnPool
 	db.Statement.ConnPool = p.routed(pool)
+	if options, ok := directions(db.Statement); ok {
+		if c := p.unwrap(pool); c.session != nil {
+			options.Prepared = c.options.Prepared
+			db.Statement.ConnPool = &conn{c.session, options}
+		}
+	}
 	unwrapped(db, next)
 	db.Statement.ConnPool = pool
 }

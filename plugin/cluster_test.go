@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 
+	"github.com/snowshard/snowshard/internal/difftest"
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
 )
@@ -27,7 +28,7 @@ func (c cluster) use(t *testing.T, db *gorm.DB, options ...idplugin.Option) (*id
 	for _, database := range c[1:] {
 		options = append(options, idplugin.WithDatabases(database.Dialector()))
 	}
-	p := idplugin.New(options...)
+	p := idplugin.New(append(options, difftest.Choice(c[0].Kind))...)
 	t.Cleanup(func() { require.NoError(t, p.Close()) })
 	return p, db.Use(p)
 }

@@ -6,6 +6,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/plan"
 )
 
@@ -43,7 +44,6 @@ func (p *Plugin) column(stmt *gorm.Statement, k *key) (string, error) {
 // describe asks the server about k's table. It returns nil when it cannot be
 // asked or does not know the table.
 func (p *Plugin) describe(stmt *gorm.Statement, k *key) (*catalog.Table, error) {
-	var info *catalog.Table
 	switch table := p.shardedTable(k.table); {
 	case table != nil && table.Shape != nil:
 		return table.Shape.Table, nil
@@ -67,8 +67,9 @@ func (p *Plugin) describe(stmt *gorm.Statement, k *key) (*catalog.Table, error) 
 	if before, after, qualified := strings.Cut(name, "."); qualified {
 		qualifier, name = before, after
 	}
-	tables, err := catalog.Read(stmt.Context, stmt.ConnPool, p.dialect, qualifier, name)
-	if info = tables[strings.ToLower(name)]; err != nil || info == nil {
+	tables, err := catalog.Read(engine.OnPrimary(stmt.Context), stmt.ConnPool, p.dialect, qualifier, name)
+	info := tables[strings.ToLower(name)]
+	if err != nil || info == nil {
 		return nil, err
 	}
 	if c := info.Column(columnOf(k.field)); c != nil && k.integers != nil && c.Narrow() {

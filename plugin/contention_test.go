@@ -23,8 +23,8 @@ func eachMySQL(t *testing.T, databases int, test func(t *testing.T, mode Mode)) 
 }
 
 // payments has user u's rows in shard u mod 4.
-func payments(t *testing.T, mode Mode) *gorm.DB {
-	db, _ := mode.Use(t, idplugin.Shard(&Payment{}, router.ByKeyMod("user_id", 4)))
+func payments(t *testing.T, mode Mode, options ...idplugin.Option) *gorm.DB {
+	db, _ := mode.Use(t, append(options, idplugin.Shard(&Payment{}, router.ByKeyMod("user_id", 4)))...)
 	require.NoError(t, db.AutoMigrate(&Payment{}))
 	return db
 }
@@ -108,12 +108,6 @@ func TestUpdateThatChangesNothingLocksOneShard(t *testing.T) {
 			require.NoError(t, db.WithContext(ctx).Create(&Payment{UserID: user}).Error)
 		}
 	})
-}
-
-func TestEmptyListBelongsToNoDatabase(t *testing.T) {
-	require.NoError(t, payments(t, onSQLite).Transaction(func(tx *gorm.DB) error {
-		return errors.Join(tx.Create(&Payment{UserID: 1}).Error, tx.Where("user_id IN ?", []int{}).Delete(&Payment{}).Error)
-	}))
 }
 
 func TestPeriodNewerThanTheSnapshot(t *testing.T) {

@@ -69,7 +69,10 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 	stmt.ConnPool, stmt.Selects, stmt.Omits = pool, selects, omits
 
 	// As in plain GORM, a row that was not inserted has no ID.
-	for i := 0; db.Error != nil && i < len(in.rows); i++ {
+	if db.Error == nil || OutcomeOf(db.Error) != NothingWritten {
+		return
+	}
+	for i := range in.rows {
 		if in.rows[i].fresh {
 			_ = in.setID(i, nil)
 		}
@@ -201,7 +204,7 @@ func (in *insertion) route(c *conn) {
 		ConflictOnID: in.conflict != nil && len(in.conflict.Columns) == 1 && in.conflict.Columns[0].Name == in.column,
 	}
 	if *c = p.unwrap(stmt.ConnPool); c.session != nil {
-		c.options.Hints, stmt.ConnPool = hints, c
+		c.options.Hints, c.options.Primary, stmt.ConnPool = hints, true, c
 	} else {
 		stmt.ConnPool = p.routed(stmt.ConnPool)
 	}

@@ -1,6 +1,7 @@
 package idplugin
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
+	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/sqlpool"
 )
 
@@ -22,7 +24,10 @@ type database struct {
 	// side is a pool for the plugin's own work. It is pool itself where a second
 	// connection is impossible, or with SQLite's single writer would not help.
 	side *sql.DB
-	mock bool
+	// spare is nil, or a pool for transactions that might otherwise wait for each other.
+	spare    *sql.DB
+	replicas []*engine.Replica
+	mock     bool
 	// schema and modes come from the dialect's Settings.
 	schema, modes string
 }
@@ -43,44 +48,58 @@ func (p *Plugin) firstDatabase(ctx context.Context, db *gorm.DB) (*database, err
 // waiting for another.
 const maxSideConns = 4
 
-// connect opens the side pool and reads the settings.
+// connect opens the side and spare pools, and reads the settings.
 func (p *Plugin) connect(ctx context.Context, d *database) error {
 	if d.side = d.pool; d.mock {
 		return nil
 	}
 	if !p.dialect.Embedded {
-		if sibling, ok := sqlpool.Sibling(d.pool); ok {
-			d.side = sibling
-			d.side.SetMaxOpenConns(maxSideConns)
-			d.side.SetConnMaxIdleTime(time.Minute)
-			p.onClose(d.side.Close)
-		}
+		d.side, d.spare = cmp.Or(p.sibling(d.pool, maxSideConns), d.pool), p.sibling(d.pool, engine.Spares)
 	}
 	return d.pool.QueryRowContext(ctx, p.dialect.Settings).Scan(&d.schema, &d.modes)
 }
 
-// openDatabases opens databases 1 and up, and checks that they read SQL as
-// database 0 does.
+// sibling returns a small pool that connects as pool does, or nil.
+func (p *Plugin) sibling(pool *sql.DB, size int) *sql.DB {
+	sibling, ok := sqlpool.Sibling(pool)
+	if ok {
+		sibling.SetMaxOpenConns(size)
+		sibling.SetMaxIdleConns(size)
+		sibling.SetConnMaxIdleTime(time.Minute)
+		p.onClose(sibling.Close)
+	}
+	return sibling
+}
+
+// openDatabases opens databases 1 and up, and the replicas.
 func (p *Plugin) openDatabases(ctx context.Context, first *gorm.DB) error {
 	for _, dialector := range p.options.databases {
-		n := len(p.databases)
-		if dialector.Name() != first.Name() {
-			return configError("", "database %d is %s, and database 0 is %s", n, dialector.Name(), first.Name())
-		}
-		db, d, err := p.openDatabase(ctx, dialector)
-		switch {
-		case err != nil:
-			return fmt.Errorf("snowshard: open database %d: %w", n, err)
-		case d.mock != p.databases[0].mock:
-			return configError("", "one of databases 0 and %d is a mock, and the other is not", n)
-		case !slices.Equal(db.Callback().Create().Clauses, first.Callback().Create().Clauses):
-			return configError("", "databases 0 and %d are different kinds of server: one has RETURNING", n)
-		case !reflect.DeepEqual(p.dialect.WithModes(d.modes), p.dialect.WithModes(p.databases[0].modes)):
-			return configError("", "database %d has the modes %q, and database 0 has %q", n, d.modes, p.databases[0].modes)
+		d, err := p.openLike(ctx, first, dialector, fmt.Sprint("database ", len(p.databases)))
+		if err != nil {
+			return err
 		}
 		p.databases = append(p.databases, d)
 	}
-	return nil
+	return p.openReplicas(ctx, first)
+}
+
+// openLike opens a database, and checks that it reads SQL as database 0 does.
+func (p *Plugin) openLike(ctx context.Context, first *gorm.DB, dialector gorm.Dialector, name string) (*database, error) {
+	if dialector.Name() != first.Name() {
+		return nil, configError("", "%s is %s, and database 0 is %s", name, dialector.Name(), first.Name())
+	}
+	switch db, d, err := p.openDatabase(ctx, dialector); {
+	case err != nil:
+		return nil, fmt.Errorf("snowshard: open %s: %w", name, err)
+	case d.mock != p.databases[0].mock:
+		return nil, configError("", "one of database 0 and %s is a mock, and the other is not", name)
+	case !slices.Equal(db.Callback().Create().Clauses, first.Callback().Create().Clauses):
+		return nil, configError("", "database 0 and %s are different kinds of server: one has RETURNING", name)
+	case !reflect.DeepEqual(p.dialect.WithModes(d.modes), p.dialect.WithModes(p.databases[0].modes)):
+		return nil, configError("", "%s has the modes %q, and database 0 has %q", name, d.modes, p.databases[0].modes)
+	default:
+		return d, nil
+	}
 }
 
 func (p *Plugin) openDatabase(ctx context.Context, dialector gorm.Dialector) (*gorm.DB, *database, error) {

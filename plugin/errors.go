@@ -4,7 +4,8 @@ import "github.com/snowshard/snowshard/internal/fault"
 
 // Error is a refusal: the statement wrote nothing. Its Kind is one of the
 // errors below, Table is the logical table, Cause says what was wrong and
-// Remedy what to do instead. Errors from a server are never wrapped in one.
+// Remedy what to do instead. Databases is set when the cause lies in one. A
+// server's own answer to a statement is not wrapped in an Error.
 type Error = fault.Error
 
 // The kinds of Error, for errors.Is.
@@ -36,26 +37,45 @@ var (
 	ErrSetup = fault.ErrSetup
 	// ErrPeriod reports a row whose day or month has no table and cannot be given one.
 	ErrPeriod = fault.ErrPeriod
-	// ErrCrossDatabase reports a statement or transaction that would change
-	// rows in two databases.
+	// ErrCrossDatabase reports a write to a second database under OneDatabase,
+	// or in a transaction that holds DDL which commits by itself.
 	ErrCrossDatabase = fault.ErrCrossDatabase
 	// ErrTxAborted reports a transaction that can only be rolled back.
 	ErrTxAborted = fault.ErrTxAborted
 	// ErrPoolBusy reports a long wait for a second database's connection. Retry.
 	ErrPoolBusy = fault.ErrPoolBusy
+	// ErrDeadlock reports a long wait for a lock in a transaction that is on
+	// several databases. Roll back and retry.
+	ErrDeadlock = fault.ErrDeadlock
+	// ErrUnavailable reports a database that cannot be reached, or a lost connection.
+	ErrUnavailable = fault.ErrUnavailable
+	// ErrInterrupted reports a context that ended. It matches the context's error too.
+	ErrInterrupted = fault.ErrInterrupted
 	// ErrClosed reports a statement on a sharded table after Plugin.Close.
 	ErrClosed = fault.ErrClosed
 )
 
-// Errors after which something has been written. They are no Error.
+// CommitError is a failure after which something has been written, or may have.
+// Its Kind is one of the errors below, and Committed and Failed list databases.
+type CommitError = fault.CommitError
+
+// The kinds of CommitError. OutcomeOf sorts any error.
 var (
-	// ErrMigration reports DDL that stopped at the table it names, and wraps the
-	// cause. Running it again finishes it.
-	ErrMigration = fault.ErrMigration
+	// ErrInDoubt reports a write or a COMMIT whose answer was lost.
+	ErrInDoubt = fault.ErrInDoubt
+	// ErrCommitted reports an atomic commit that one database will show only
+	// after recovery. Do not repeat it.
+	ErrCommitted = fault.ErrCommitted
+	// ErrPartialCommit reports a BestEffort commit that some databases missed.
+	ErrPartialCommit = fault.ErrPartialCommit
 	// ErrStaleCopy reports a committed write that did not reach one copy of a
-	// broadcast table. Do not repeat it.
+	// broadcast table, which cannot happen under Atomic. Do not repeat it.
 	ErrStaleCopy = fault.ErrStaleCopy
 )
+
+// ErrMigration reports DDL that stopped at the table it names, and wraps the
+// cause. Running it again finishes it.
+var ErrMigration = fault.ErrMigration
 
 func configError(table, format string, args ...any) error {
 	return fault.New(ErrConfig, table, "", format, args...)

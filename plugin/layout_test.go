@@ -178,8 +178,12 @@ func TestBroadcast(t *testing.T) {
 		require.ErrorIs(t, db.Create(&Country{Name: "a"}).Error, gorm.ErrDuplicatedKey)
 		require.ErrorIs(t, db.Transaction(func(tx *gorm.DB) error {
 			require.NoError(t, tx.Delete(&alone).Error)
-			return tx.Create(&Event{ID: 1}).Error
-		}), idplugin.ErrCrossDatabase)
+			return errors.Join(tx.Create(&Event{ID: 1}).Error, errUndo)
+		}), errUndo)
+		requireCopies(3)
+		require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
+			return errors.Join(tx.Create(&Event{ID: 1}).Error, tx.Model(&alone).Update("area", 2).Error)
+		}))
 		requireCopies(3)
 
 		var writers sync.WaitGroup
@@ -200,14 +204,22 @@ func TestBroadcast(t *testing.T) {
 }
 
 func TestCopyThatFailsToCommit(t *testing.T) {
-	db, p := Mode{Kind: testserver.Postgres, Databases: 2}.Use(t, idplugin.Broadcast(&Country{}))
-	require.NoError(t, db.AutoMigrate(&Country{}))
-	_, err := p.Pools()[1].Exec("ALTER TABLE countries ADD UNIQUE (area) DEFERRABLE INITIALLY DEFERRED")
-	require.NoError(t, err)
-	err = db.Create(&[]Country{{Name: "a"}, {Name: "b"}}).Error
-	require.ErrorIs(t, err, idplugin.ErrStaleCopy)
-	require.ErrorContains(t, err, "database 1")
-	require.EqualValues(t, 2, db.Find(&[]Country{}).RowsAffected)
+	for mode, want := range map[idplugin.CommitMode]idplugin.Outcome{idplugin.Atomic: idplugin.NothingWritten, idplugin.OneDatabase: idplugin.Committed} {
+		db, p := Mode{Kind: testserver.Postgres, Databases: 2}.Use(t, idplugin.Broadcast(&Country{}), idplugin.WithCommitMode(mode))
+		require.NoError(t, db.AutoMigrate(&Country{}))
+		_, err := p.Pools()[1].Exec("ALTER TABLE countries ADD UNIQUE (area) DEFERRABLE INITIALLY DEFERRED")
+		require.NoError(t, err)
+		err = db.Create(&[]Country{{Name: "a"}, {Name: "b"}}).Error
+		require.Equal(t, want, idplugin.OutcomeOf(err))
+		if stored := db.Find(&[]Country{}).RowsAffected; mode == idplugin.Atomic {
+			require.ErrorIs(t, err, gorm.ErrDuplicatedKey)
+			require.Zero(t, stored)
+		} else {
+			require.ErrorIs(t, err, idplugin.ErrStaleCopy)
+			require.ErrorContains(t, err, "database 1 failed")
+			require.EqualValues(t, 2, stored)
+		}
+	}
 }
 
 func TestCallersRaceForOneID(t *testing.T) {

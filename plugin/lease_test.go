@@ -17,6 +17,7 @@ import (
 
 	"github.com/snowshard/snowshard/idgen"
 	"github.com/snowshard/snowshard/idgen/sqlstore"
+	"github.com/snowshard/snowshard/internal/difftest"
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
 	"github.com/snowshard/snowshard/router"
@@ -150,7 +151,7 @@ func TestClosingLeavesNothingRunning(t *testing.T) {
 			db := mode.Open(t, first)
 			var options []idplugin.Option
 			if sharded {
-				options = append(options, idplugin.WithDatabases(second.Dialector(), over(mode.Kind, borrowed)), idplugin.Shard(&Event{}, router.ByID(4)))
+				options = append(options, difftest.Choice(mode.Kind), idplugin.WithDatabases(second.Dialector(), over(mode.Kind, borrowed)), idplugin.Shard(&Event{}, router.ByID(4)))
 			}
 			p := idplugin.New(options...)
 			require.NoError(t, db.Use(p))

@@ -114,16 +114,6 @@ func (s *shop) userIn(t *testing.T, shard int, from int64) int64 {
 	}
 }
 
-// sameOnOneDatabase runs a write that spans databases when there are several.
-func (s *shop) sameOnOneDatabase(t *testing.T, op difftest.Op) {
-	t.Helper()
-	if s.Databases == 1 {
-		s.Same(t, op)
-	} else {
-		s.Refuses(t, idplugin.ErrCrossDatabase, op)
-	}
-}
-
 // eachServer runs a test once per server, on GORM's default settings.
 func eachServer(t *testing.T, databases int, test func(t *testing.T, mode Mode)) {
 	testserver.EachSQL(t, func(t *testing.T, kind testserver.Kind) { test(t, Mode{Kind: kind, Databases: databases}) })

@@ -1,6 +1,8 @@
 package idplugin
 
 import (
+	"time"
+
 	"gorm.io/gorm"
 
 	"github.com/snowshard/snowshard/idgen"
@@ -12,6 +14,9 @@ type Option func(*options)
 
 type options struct {
 	databases []gorm.Dialector
+	replicas  []replicaOption
+	mode      CommitMode
+	lockWait  time.Duration
 	shards    []shardOption
 	copies    []any
 	generator idgen.Generator

@@ -76,28 +76,10 @@ func (p *Plugin) keepPeriodsAhead(db *gorm.DB) {
 			}
 		}
 	}
-	ctx, cancel := context.WithCancel(context.Background())
 	// A program that starts after a pause may write in a transaction at once. A
 	// migration that holds the lock is not waited for.
-	starting, stop := context.WithTimeout(ctx, 2*time.Second)
+	starting, stop := context.WithTimeout(context.Background(), 2*time.Second)
 	create(starting)
 	stop()
-
-	stopped, ticker := make(chan struct{}), time.NewTicker(aheadEvery)
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				create(ctx)
-			}
-		}
-	}()
-	p.onClose(func() error {
-		cancel()
-		<-stopped
-		return nil
-	})
+	p.every(aheadEvery, create)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/sqlpool"
+	"github.com/snowshard/snowshard/internal/twophase"
 	"github.com/snowshard/snowshard/router"
 )
 
@@ -32,6 +33,8 @@ type Plugin struct {
 	// These are nil without sharding. prepared is root in PrepareStmt mode.
 	engine         *engine.Engine
 	root, prepared *rootPool
+	// cluster is nil unless several databases can commit together.
+	cluster *twophase.Cluster
 
 	// keys caches what keyOf finds.
 	keys sync.Map
@@ -43,7 +46,7 @@ type Plugin struct {
 
 // New returns a plugin for db.Use, which reports any mistake in the options.
 func New(opts ...Option) *Plugin {
-	p := &Plugin{options: options{named: map[string]scheme{
+	p := &Plugin{options: options{lockWait: 10 * time.Second, named: map[string]scheme{
 		"uuid":     {strings: idgen.UUIDv4()},
 		"uuidv7":   {strings: idgen.UUIDv7()},
 		"objectid": {strings: idgen.ObjectIDs()},
@@ -75,7 +78,7 @@ func (p *Plugin) Initialize(db *gorm.DB) error {
 
 	if err := p.start(db); err != nil {
 		_ = p.Close()
-		p.databases, p.engine, p.root, p.quiet = nil, nil, nil, nil
+		p.databases, p.engine, p.root, p.quiet, p.cluster = nil, nil, nil, nil, nil
 		p.keys.Clear()
 		failStatements(db, err)
 		return err
@@ -112,6 +115,7 @@ func (p *Plugin) start(db *gorm.DB) error {
 		p.closeWith(first.pool)
 	}
 	p.keepPeriodsAhead(db)
+	p.recoverInBackground(db.Logger)
 	return nil
 }
 
@@ -137,6 +141,32 @@ func (p *Plugin) closeWith(pool *sql.DB) {
 	}()
 }
 
+// background runs work, whose context ends when the plugin closes, and which Close waits for.
+func (p *Plugin) background(work func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	p.onClose(func() error {
+		cancel()
+		running.Wait()
+		return nil
+	})
+}
+
+// every runs work in the background after each pause.
+func (p *Plugin) every(pause time.Duration, work func(context.Context)) {
+	p.background(func(ctx context.Context) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+				work(ctx)
+			}
+		}
+	})
+}
+
 func (p *Plugin) onClose(closer func() error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -156,8 +186,8 @@ func (p *Plugin) Close() error {
 	return err
 }
 
-// Pools returns the real, unrouted pool of each database, for sizing it or for
-// reading one shard.
+// Pools returns the real, unrouted pool of each database, for sizing it, for
+// its Stats, or for reading one shard.
 func (p *Plugin) Pools() []*sql.DB {
 	pools := make([]*sql.DB, len(p.databases))
 	for i, d := range p.databases {

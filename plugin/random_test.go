@@ -166,8 +166,6 @@ func (c *conditions) run(t *testing.T, p *difftest.Pair) bool {
 		}
 	}()
 	result, refused := p.Try(t, op)
-	if refused {
-		require.ErrorIs(t, result.Err, idplugin.ErrCrossDatabase)
-	}
+	require.False(t, refused, "%v", result.Err)
 	return result.Affected > 0
 }

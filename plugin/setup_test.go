@@ -91,7 +91,8 @@ func TestHandlesFromBeforeUse(t *testing.T) {
 	for _, prepare := range []bool{false, true} {
 		db := Mode{Prepare: prepare}.Open(t, testserver.NewDatabase(t, testserver.SQLite))
 		old := db.WithContext(t.Context())
-		p := idplugin.New(idplugin.WithDatabases(testserver.NewDatabase(t, testserver.SQLite).Dialector()), idplugin.Shard(&Event{}, router.ByTail(4)))
+		p := idplugin.New(idplugin.WithDatabases(testserver.NewDatabase(t, testserver.SQLite).Dialector()), idplugin.WithCommitMode(idplugin.OneDatabase),
+			idplugin.Shard(&Event{}, router.ByTail(4)))
 		require.NoError(t, db.Use(p))
 		require.ErrorIs(t, old.Create(&Event{}).Error, idplugin.ErrNotMigrated)
 		require.NoError(t, old.AutoMigrate(&Event{}), "its CREATE TABLE reaches every shard")

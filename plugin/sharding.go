@@ -17,9 +17,9 @@ import (
 )
 
 // startSharding builds the engine and, last of all, puts it under db. Without
-// rules it does so only to guard the tables that others have recorded.
+// rules or replicas it does so only to guard the tables that others have recorded.
 func (p *Plugin) startSharding(ctx context.Context, db *gorm.DB) error {
-	if !p.options.hasRules() {
+	if !p.options.hasRules() && p.options.replicas == nil {
 		if recorded, err := p.hasRecords(ctx); !recorded {
 			return err
 		}
@@ -79,13 +79,17 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 	}
 
 	config := engine.Config{
-		Topology: top, Pools: p.Pools(), InMemory: p.inMemory(), Now: db.NowFunc, OnClose: p.Close,
+		Topology: top, Mode: p.options.mode, LockWait: p.options.lockWait,
+		InMemory: p.inMemory(), Now: db.NowFunc, OnClose: p.Close,
 		NewIDs: func(table string, n int, tails []uint64) ([]any, error) {
 			return schemes[table].values(n, p.engine.Table(table).Traits().TailBits, tails)
 		},
 	}
 	for _, d := range p.databases {
-		config.Side = append(config.Side, d.side)
+		config.Databases = append(config.Databases, engine.Database{Pool: d.pool, Side: d.side, Spare: d.spare, Replicas: d.replicas})
+	}
+	if err := p.findCluster(ctx, &config); err != nil {
+		return err
 	}
 	p.engine = engine.New(config)
 	p.onClose(p.engine.Close)
@@ -94,7 +98,7 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 			return err
 		}
 	}
-	return nil
+	return p.startReplicas(ctx, db)
 }
 
 func (p *Plugin) inMemory() bool {

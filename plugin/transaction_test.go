@@ -96,22 +96,21 @@ func (s *shop) failedStatement(t *testing.T) {
 }
 
 func (s *shop) twoDatabases(t *testing.T) {
-	s.sameOnOneDatabase(t, inTransaction(func(tx *gorm.DB) Result {
+	s.Same(t, inTransaction(func(tx *gorm.DB) Result {
 		require.NoError(t, tx.Create(&User{Name: "first"}).Error)
 		return of(tx.Create(&Order{UserID: s.userIn(t, 1, 1)}), nil)
 	}))
-	if s.Databases == 1 {
-		return
-	}
-	// A refusal writes nothing, and the transaction goes on.
-	s.Same(t, inTransaction(func(tx *gorm.DB) Result {
-		require.NoError(t, tx.Where("1 = 1").Find(&[]Order{}).Error)
+	// The first database is only read, and the last statement fails in the second.
+	result, _ := s.Try(t, inTransaction(func(tx *gorm.DB) Result {
+		require.NoError(t, tx.Find(&[]Order{}, "user_id = ?", s.userIn(t, 1, 1)).Error)
 		require.NoError(t, tx.Create(&Order{UserID: s.userIn(t, 0, 1)}).Error)
-		if tx.Dialector == s.Sharded.Dialector {
-			require.ErrorIs(t, tx.Exec("UPDATE orders SET amount = 999").Error, idplugin.ErrCrossDatabase)
-		}
-		return of(tx.Create(&Order{UserID: s.userIn(t, 2, 1)}), nil)
+		require.NoError(t, tx.Exec("UPDATE orders SET amount = amount + 1").Error)
+		require.Error(t, tx.Transaction(func(tx *gorm.DB) error {
+			return tx.Create(&[]Order{{UserID: s.userIn(t, 0, 1)}, {UserID: s.userIn(t, 1, 1), Amount: -1}}).Error
+		}))
+		return difftest.Find[Order](tx)
 	}))
+	require.NoError(t, result.Err)
 }
 
 func (s *shop) ended(t *testing.T) {

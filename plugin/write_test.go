@@ -46,7 +46,7 @@ func (s *shop) batches(t *testing.T) {
 		maps := []map[string]any{{"user_id": s.userIn(t, 2, 1), "amount": 1}, {"UserID": s.userIn(t, 0, 1), "amount": 2}}
 		return of(db.Model(&Order{}).Create(&maps), maps)
 	})
-	s.sameOnOneDatabase(t, func(db *gorm.DB) Result {
+	s.Same(t, func(db *gorm.DB) Result {
 		events := make([]Event, 40)
 		for i := range events {
 			events[i].N = int64(i)
@@ -130,11 +130,11 @@ func (s *shop) changes(t *testing.T) {
 	// Every shard is asked, and one database has the row.
 	s.Same(t, func(db *gorm.DB) Result { return of(db.Where("amount = 17").Delete(&Order{}), nil) })
 
-	s.sameOnOneDatabase(t, func(db *gorm.DB) Result {
+	s.Same(t, func(db *gorm.DB) Result {
 		return of(db.Model(&Order{}).Where("NOT (user_id = ?)", 1).Update("amount", gorm.Expr("amount + 100")), nil)
 	})
-	s.sameOnOneDatabase(t, func(db *gorm.DB) Result { return of(db.Exec("DELETE FROM events WHERE kind = 'kind2'"), nil) })
-	s.sameOnOneDatabase(t, func(db *gorm.DB) Result { return of(db.Delete(new(append([]Event{}, s.events[12:20]...))), nil) })
+	s.Same(t, func(db *gorm.DB) Result { return of(db.Exec("DELETE FROM events WHERE kind = 'kind2'"), nil) })
+	s.Same(t, func(db *gorm.DB) Result { return of(db.Delete(new(append([]Event{}, s.events[12:20]...))), nil) })
 	if s.Databases == 1 {
 		_ = s.Fails(t, func(db *gorm.DB) Result { return of(db.Exec("UPDATE events SET n = 37 - n"), nil) })
 	}

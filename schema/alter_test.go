@@ -220,7 +220,7 @@ func TestDDLAsSQL(t *testing.T) {
 		db := mode.Open(t, databases[0])
 		before, err := db.Migrator().GetTables()
 		require.NoError(t, err)
-		require.NoError(t, db.Use(idplugin.New(append(rules, idplugin.WithDatabases(databases[1].Dialector()))...)))
+		require.NoError(t, db.Use(idplugin.New(append(rules, difftest.Choice(mode.Kind), idplugin.WithDatabases(databases[1].Dialector()))...)))
 		require.NoError(t, db.Create(&Order{Items: []Item{{Count: 1}}}).Error)
 		again, log := record(db)
 		require.NoError(t, again.AutoMigrate(&Order{}, &Item{}))

@@ -26,6 +26,7 @@ func (d *Dialector) Migrator(db *gorm.DB) gorm.Migrator {
 	// GORM's migrators call db.Migrator() again and expect their own type.
 	plain := db.Session(&gorm.Session{Context: db.Statement.Context})
 	plain.Dialector = d.Dialector
+	plain.Statement.Context = engine.OnPrimary(plain.Statement.Context)
 	return migrator{Migrator: d.Dialector.Migrator(plain), db: plain, dialector: d}
 }
 

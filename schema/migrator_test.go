@@ -190,8 +190,13 @@ func TestMigratorCalls(t *testing.T) {
 		require.NoError(t, m.RenameTable("tags", "labels"))
 		require.NoError(t, m.DropTable("labels"))
 		require.False(t, m.HasTable("labels"))
-		require.ErrorIs(t, db.Transaction(func(tx *gorm.DB) error { return tx.AutoMigrate(&Tag{}, &Note{}) }), idplugin.ErrCrossDatabase)
-		require.False(t, m.HasTable(&Tag{}), "a refusal has written nothing")
+		err = db.Transaction(func(tx *gorm.DB) error { return tx.AutoMigrate(&Tag{}, &Note{}) })
+		if commitsDDL := db.Name() == "mysql"; commitsDDL {
+			require.ErrorIs(t, err, idplugin.ErrCrossDatabase)
+		} else {
+			require.NoError(t, err)
+		}
+		require.Equal(t, err == nil, m.HasTable(&Tag{}), "a refusal has written nothing")
 	})
 }
 

@@ -55,7 +55,9 @@ func run(out io.Writer, dsns []string, orders int) error {
 	for _, dsn := range dsns {
 		databases = append(databases, mysql.Open(dsn))
 	}
+	mode := idplugin.Atomic
 	if databases == nil {
+		mode = idplugin.BestEffort // SQLite files cannot commit together
 		dir, err := os.MkdirTemp("", "snowshard")
 		if err != nil {
 			return err
@@ -72,6 +74,7 @@ func run(out io.Writer, dsns []string, orders int) error {
 	}
 	p := idplugin.New(
 		idplugin.WithDatabases(databases[1:]...),
+		idplugin.WithCommitMode(mode),
 		idplugin.Shard(&Order{}, router.ByID(8)),
 	)
 	if err := db.Use(p); err != nil {

@@ -53,7 +53,10 @@ type Dialect struct {
 	// Settings selects the connection's schema and the modes that WithModes reads.
 	Settings string
 
-	Own Own
+	Own      Own
+	LockWait LockWait
+	// TwoPhase is nil where a transaction cannot be prepared.
+	TwoPhase *TwoPhase
 
 	quote            string
 	columns, uniques catalogQuery
@@ -75,6 +78,8 @@ var dialects = []Dialect{
 		quote:         "`",
 		columns:       mysqlColumns,
 		Own:           mysqlOwn,
+		LockWait:      mysqlLockWait,
+		TwoPhase:      mysqlTwoPhase,
 		uniques:       mysqlUniques,
 	},
 	{
@@ -90,6 +95,8 @@ var dialects = []Dialect{
 		quote:            `"`,
 		columns:          postgresColumns,
 		Own:              postgresOwn,
+		LockWait:         postgresLockWait,
+		TwoPhase:         postgresTwoPhase,
 		uniques:          postgresUniques,
 	},
 	{
@@ -106,6 +113,7 @@ var dialects = []Dialect{
 		quote:            "`",
 		columns:          sqliteColumns,
 		Own:              sqliteOwn,
+		LockWait:         sqliteLockWait,
 		uniques:          sqliteUniques,
 	},
 }
@@ -166,10 +174,4 @@ func (d *Dialect) Placeholder(arg int) string {
 		return "$" + strconv.Itoa(arg+1)
 	}
 	return "?"
-}
-
-// Says reports whether an error's text holds a phrase, which "" never does.
-// Telling errors by type would compile the drivers.
-func Says(err error, phrase string) bool {
-	return phrase != "" && strings.Contains(err.Error(), phrase)
 }

@@ -58,6 +58,14 @@ func (m Mode) Open(t testing.TB, database testserver.Database) *gorm.DB {
 	return db
 }
 
+// Choice returns the option without which several SQLite databases are refused, or nil.
+func Choice(kind testserver.Kind) idplugin.Option {
+	if kind != testserver.SQLite {
+		return nil
+	}
+	return idplugin.WithCommitMode(idplugin.BestEffort)
+}
+
 // Use opens new databases under a plugin with these options.
 func (m Mode) Use(t testing.TB, options ...idplugin.Option) (*gorm.DB, *idplugin.Plugin) {
 	t.Helper()
@@ -65,7 +73,7 @@ func (m Mode) Use(t testing.TB, options ...idplugin.Option) (*gorm.DB, *idplugin
 	for range m.Databases - 1 {
 		options = append(options, idplugin.WithDatabases(testserver.NewDatabase(t, m.Kind).Dialector()))
 	}
-	p := idplugin.New(options...)
+	p := idplugin.New(append([]idplugin.Option{Choice(m.Kind)}, options...)...)
 	require.NoError(t, db.Use(p))
 	t.Cleanup(func() { require.NoError(t, p.Close()) })
 	return db, p

@@ -45,7 +45,7 @@ func (t *Tx) lockCopies(ctx context.Context, database int) (topology.Store, erro
 	if err != nil {
 		return store, err
 	}
-	return store, store.LockCopies(ctx)
+	return store, t.blame(database, store.LockCopies(ctx))
 }
 
 // Recopy brings the copies of a broadcast table up to date.
@@ -64,30 +64,31 @@ func (s *Session) Recopy(ctx context.Context, table *plan.Table) error {
 	return tx.Commit()
 }
 
-func (t *Tx) updateCopies() error {
+// updateCopies makes every copy of the tables that may have changed equal to database 0's.
+func (t *Tx) updateCopies(ctx context.Context) error {
+	if t.copied == nil {
+		return nil
+	}
 	stores := make([]topology.Store, len(t.branches))
 	for database := range stores {
 		var err error
-		if stores[database], err = t.lockCopies(t.ctx, database); err != nil {
+		if stores[database], err = t.lockCopies(ctx, database); err != nil {
 			return err
 		}
+		t.wrote(database)
 	}
 	for _, table := range t.copied {
-		c, err := newCopier(t.ctx, stores[0], table.Name())
-		for database := 1; err == nil && database < len(stores); database++ {
-			if err = c.update(t.ctx, stores[database]); err != nil {
-				err = fmt.Errorf("snowshard: copy %s to database %d: %w", table.Name(), database, err)
-			}
-		}
+		c, err := newCopier(ctx, stores[0], table.Name())
 		if err != nil {
-			return err
+			return t.blame(0, err)
+		}
+		for database := 1; database < len(stores); database++ {
+			if err := c.update(ctx, stores[database]); err != nil {
+				return fmt.Errorf("snowshard: copy %s to database %d: %w", table.Name(), database, t.blame(database, err))
+			}
 		}
 	}
 	return nil
-}
-
-func staleCopy(database int, err error) error {
-	return fmt.Errorf("snowshard: %w: database %d: %w; the next write to the table, or AutoMigrate, updates it", fault.ErrStaleCopy, database, err)
 }
 
 // copier holds a table's rows as database 0 has them.

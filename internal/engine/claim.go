@@ -46,21 +46,30 @@ func (s *Session) unsettled(ctx context.Context, table *plan.Table, claims []pla
 }
 
 // claim makes sure that no other shard holds these IDs, or comes to before the
-// transaction ends. Two callers that race wait for each other in database 0.
+// transaction ends. Two callers that race wait for each other's locks.
 func (t *Tx) claim(ctx context.Context, table *plan.Table, claims []plan.Claim) error {
 	d := t.engine.Dialect()
-	hasSnapshot := !d.Embedded && slices.ContainsFunc(t.branches, func(b branch) bool { return b.used })
+	// Where SkipDeleted is needed, taking the lock is itself what makes the snapshot.
+	hasSnapshot := !d.Embedded && (d.SkipDeleted != "" || slices.ContainsFunc(t.branches, func(b branch) bool { return b.used }))
 
 	numbers, salt := make([]int64, len(claims)), xxhash.Sum64String(d.Syntax.Name(table.Name()))
 	for i, c := range claims {
 		numbers[i] = int64(c.Key.Hash() ^ salt)
 	}
-	q, err := t.querier(ctx, 0)
-	if err == nil {
-		err = topology.Store{Querier: q, Dialect: d}.Claim(ctx, numbers)
+	// A lock must last until the row can be seen, and databases commit one after
+	// another, so each has its own. One that commits last will do for a lone writer.
+	locking := len(t.branches)
+	if t.engine.config.Mode == OneDatabase || t.ctx == nil {
+		locking = 1
 	}
-	if err != nil {
-		return err
+	for database := range locking {
+		q, err := t.querier(ctx, database)
+		if err == nil {
+			err = topology.Store{Querier: q, Dialect: d}.Claim(ctx, numbers)
+		}
+		if err != nil {
+			return t.blame(database, err)
+		}
 	}
 
 	// An earlier snapshot would not show the winner's row. Another connection
@@ -69,9 +78,10 @@ func (t *Tx) claim(ctx context.Context, table *plan.Table, claims []plan.Claim) 
 	if t.deleted && hasSnapshot {
 		own, other = d.CurrentRead, d.SkipDeleted
 	}
-	if _, err = t.unsettled(ctx, table, claims, t.peek, own); err == nil && hasSnapshot && own == "" {
+	_, err := t.unsettled(ctx, table, claims, t.peek, own)
+	if err == nil && hasSnapshot && own == "" {
 		_, err = t.unsettled(ctx, table, claims, func(_ context.Context, database int, read func(Querier) error) error {
-			return read(t.engine.config.Side[database])
+			return read(t.engine.config.Databases[database].Side)
 		}, other)
 	}
 	return err

@@ -17,7 +17,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Open
 func (c connector) Driver() driver.Driver                        { return c }
 
 func (c connector) Open(string) (driver.Conn, error) {
-	conn := &conn{own: Session{engine: c.engine, pinned: make([]*sql.Conn, len(c.engine.config.Pools)), forgotten: new(atomic.Uint32)}}
+	conn := &conn{own: Session{engine: c.engine, pinned: make([]lease, c.engine.Databases()), forgotten: new(atomic.Uint32)}}
 	conn.session = &conn.own
 	return conn, nil
 }
@@ -34,10 +34,8 @@ func (c *conn) IsValid() bool { return c.Close() == nil }
 
 func (c *conn) Close() error {
 	for i, pinned := range c.own.pinned {
-		if pinned != nil {
-			_ = pinned.Close()
-			c.own.pinned[i] = nil
-		}
+		c.own.pinned[i] = lease{}
+		c.own.release(pinned)
 	}
 	return nil
 }
@@ -45,12 +43,12 @@ func (c *conn) Close() error {
 func (c *conn) Ping(ctx context.Context) error {
 	c.own.engine.followLimits()
 	for database := range c.own.pinned {
-		pinned, err := c.own.pin(ctx, database)
+		pinned, err := c.own.take(ctx, database)
 		if err == nil {
 			err = pinned.PingContext(ctx)
 		}
 		if err != nil {
-			return err
+			return c.own.blame(database, err)
 		}
 	}
 	return nil
@@ -89,7 +87,7 @@ func (c *conn) QueryContext(ctx context.Context, text string, named []driver.Nam
 	if err != nil {
 		return nil, err
 	}
-	return streamOf(rows)
+	return c.session.streamOf(rows)
 }
 
 // Prepare makes a virtual statement: its shard is unknown until it has arguments.

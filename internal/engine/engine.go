@@ -12,16 +12,32 @@ import (
 
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/twophase"
 )
+
+// Database is one database's pools.
+type Database struct {
+	Pool *sql.DB
+	// Side is a pool on which the engine's own work never waits for the
+	// program's. For an embedded database it is Pool itself.
+	Side *sql.DB
+	// Spare is nil, or a pool that allows Spares connections.
+	Spare    *sql.DB
+	Replicas []*Replica
+
+	statements *statementCache
+	turn       atomic.Uint32
+}
 
 // Config is what an engine runs on.
 type Config struct {
-	Topology plan.Topology
-	// Pools holds one pool per database.
-	Pools []*sql.DB
-	// Side holds, for each database, a pool on which the engine's own work never
-	// waits for the program's. For an embedded database it is the pool itself.
-	Side []*sql.DB
+	Topology  plan.Topology
+	Databases []Database
+	Mode      CommitMode
+	// Cluster is nil where there is no two-phase commit, or no need of one.
+	Cluster *twophase.Cluster
+	// LockWait limits the waits that could be part of a deadlock across databases.
+	LockWait time.Duration
 	// InMemory is set when a second connection may be another database.
 	InMemory bool
 	// NewIDs makes IDs for rows that an INSERT leaves without one. With tails,
@@ -36,8 +52,9 @@ type Config struct {
 // Engine routes statements. Its own Session is outside any transaction.
 type Engine struct {
 	Session
-	config     Config
-	statements []*statementCache
+	config Config
+	// tickets holds an element for each session that may use spare connections.
+	tickets chan struct{}
 
 	// planner is replaced whole when a table's shape changes.
 	planner atomic.Pointer[planner]
@@ -58,11 +75,15 @@ type Engine struct {
 
 // New returns an engine. It does no I/O.
 func New(config Config) *Engine {
-	e := &Engine{config: config, applied: map[string]int64{}}
+	e := &Engine{config: config, applied: map[string]int64{}, tickets: make(chan struct{}, Spares)}
 	e.Session = Session{engine: e, forgotten: new(atomic.Uint32)}
 	e.planner.Store(newPlanner(config.Topology))
-	for range config.Pools {
-		e.statements = append(e.statements, newStatementCache())
+	for i := range config.Databases {
+		d := &config.Databases[i]
+		d.statements = newStatementCache()
+		for _, r := range d.Replicas {
+			r.statements = newStatementCache()
+		}
 	}
 	e.carrier = sql.OpenDB(connector{e})
 	e.carrier.SetMaxIdleConns(64)
@@ -73,7 +94,7 @@ func New(config Config) *Engine {
 func (e *Engine) Dialect() *dialect.Dialect { return e.config.Topology.Dialect }
 
 // Databases returns the number of databases.
-func (e *Engine) Databases() int { return len(e.config.Pools) }
+func (e *Engine) Databases() int { return len(e.config.Databases) }
 
 // Tables returns the tables that are not simply in database 0, in no order.
 func (e *Engine) Tables() iter.Seq[*plan.Table] { return maps.Values(e.planner.Load().top.Tables) }
@@ -113,8 +134,12 @@ func (e *Engine) Sharded(text string) (*plan.Table, error) {
 // forgetPrepared drops the prepared statements, which PostgreSQL refuses to
 // run once their result type has changed.
 func (e *Engine) forgetPrepared() {
-	for _, cache := range e.statements {
-		cache.entries.InvalidateAll()
+	for i := range e.config.Databases {
+		d := &e.config.Databases[i]
+		d.statements.entries.InvalidateAll()
+		for _, r := range d.Replicas {
+			r.statements.entries.InvalidateAll()
+		}
 	}
 }
 

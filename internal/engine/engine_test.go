@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
@@ -23,24 +22,22 @@ func newEngine(t *testing.T) *Engine {
 	d, _ := dialect.Named("sqlite")
 	rule, err := router.NewRule("t", router.ByTail(2), router.Databases(2))
 	require.NoError(t, err)
-	var pools []*sql.DB
-	for _, at := range rule.Locations() {
+	databases := make([]Database, 2)
+	for i, at := range rule.Locations() {
 		pool := testserver.NewDatabase(t, testserver.SQLite).Open(t)
 		pool.SetMaxOpenConns(1)
 		_, err := pool.Exec("CREATE TABLE " + at.Table + " (id integer PRIMARY KEY, n integer)")
 		require.NoError(t, err)
-		pools = append(pools, pool)
+		databases[i].Pool, databases[i].Side = pool, pool
 	}
 	tables := map[string]*plan.Table{"t": plan.NewTable(plan.Spec{Rule: rule}, d)}
-	e := New(Config{Topology: plan.Topology{Dialect: d, Schemas: []string{"main", "main"}, Tables: tables}, Pools: pools, Side: pools})
+	e := New(Config{Topology: plan.Topology{Dialect: d, Schemas: []string{"main", "main"}, Tables: tables}, Databases: databases, LockWait: 50 * time.Millisecond})
 	t.Cleanup(func() { require.NoError(t, e.Close()) })
 	require.NoError(t, e.Describe(t.Context(), "t"))
 	return e
 }
 
 func TestTransactionsThatWaitForEachOthersPoolEnd(t *testing.T) {
-	defer func(old time.Duration) { poolWait = old }(poolWait)
-	poolWait = 50 * time.Millisecond
 	e := newEngine(t)
 	touch := func(tx *Tx, id int) error {
 		_, err := tx.Exec(t.Context(), Options{}, "SELECT * FROM t WHERE id = ?", []any{id})
@@ -53,11 +50,10 @@ func TestTransactionsThatWaitForEachOthersPoolEnd(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, touch(txs[id], id))
 	}
-	require.ErrorIs(t, touch(txs[0], 1), fault.ErrPoolBusy)
-	require.NoError(t, txs[0].Rollback())
-	poolWait = time.Minute
-	require.NoError(t, touch(txs[1], 0))
-	require.NoError(t, txs[1].Commit())
+	require.ErrorIs(t, touch(txs[1], 0), fault.ErrPoolBusy)
+	require.NoError(t, txs[1].Rollback())
+	require.NoError(t, touch(txs[0], 1))
+	require.NoError(t, txs[0].Commit())
 }
 
 func TestCachesAreBounded(t *testing.T) {
@@ -70,7 +66,7 @@ func TestCachesAreBounded(t *testing.T) {
 		require.NoError(t, e.QueryRow(t.Context(), Options{Prepared: true}, text, []any{2}).Scan(&n))
 		require.Equal(t, i, n)
 	}
-	plans, statements := e.planner.Load().plans, e.statements[0].entries
+	plans, statements := e.planner.Load().plans, e.config.Databases[0].statements.entries
 	plans.CleanUp()
 	statements.CleanUp()
 	require.Less(t, plans.EstimatedSize(), texts/2)

@@ -46,7 +46,7 @@ func (s *Session) lookUp(ctx context.Context, table *plan.Table, ids []any, on v
 			return catalog.Each(ctx, q, step.SQL, step.Args, []any{&id, &key}, visit)
 		})
 		if s.tx.failed(err); err != nil {
-			return err
+			return s.blame(step.Database, err)
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ func (s *Session) readPeriods(ctx context.Context, name string) error {
 		return err
 	}
 	if s.tx == nil && s.pinned == nil {
-		stores[0].Querier = e.config.Pools[0] // the side pool is small
+		stores[0].Querier = e.config.Databases[0].Pool // the side pool is small
 	}
 	reading := e.readings.Add(1)
 	live, _, err := stores[0].Periods(ctx, e.Table(name), len(stores))

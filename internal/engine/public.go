@@ -22,7 +22,7 @@ func (e *Engine) DB() *sql.DB {
 	defer e.mu.Unlock()
 	if e.public.Load() == nil {
 		public := &publicDB{db: sql.OpenDB(closingConnector{connector{e}})}
-		sqlpool.LimitsOf(e.config.Pools[0]).Apply(public.db, sqlpool.Limits{})
+		sqlpool.LimitsOf(e.config.Databases[0].Pool).Apply(public.db, sqlpool.Limits{})
 		public.limits.Store(new(sqlpool.LimitsOf(public.db)))
 		e.public.Store(public)
 	}
@@ -48,10 +48,21 @@ func (e *Engine) followLimits() {
 	// Other statements wait here, or they would open connections past the new limit.
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, pool := range e.config.Pools {
+	for _, pool := range e.pools() {
 		limits.Apply(pool, *old)
 	}
 	public.limits.Store(new(limits))
+}
+
+// pools returns the pools that the program's statements run on.
+func (e *Engine) pools() (pools []*sql.DB) {
+	for i := range e.config.Databases {
+		pools = append(pools, e.config.Databases[i].Pool)
+		for _, r := range e.config.Databases[i].Replicas {
+			pools = append(pools, r.Pool)
+		}
+	}
+	return pools
 }
 
 // closingConnector closes every database when the program closes DB.
@@ -59,7 +70,7 @@ type closingConnector struct{ connector }
 
 func (c closingConnector) Close() error {
 	err := c.engine.config.OnClose()
-	for _, pool := range c.engine.config.Pools {
+	for _, pool := range c.engine.pools() {
 		err = errors.Join(err, pool.Close())
 	}
 	return err

@@ -25,6 +25,7 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 		return err
 	}
 	j.args, j.prepared = args, options.Prepared && j.plan.Verb != sqlscan.Define
+	j.replica = s.tx == nil && s.pinned == nil && !options.Primary && j.plan.OnlyReads()
 	if j.plan.Verb == sqlscan.Define {
 		s.engine.forgetPrepared()
 	}

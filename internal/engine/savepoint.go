@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/snowshard/snowshard/internal/plan"
@@ -10,8 +11,8 @@ import (
 // savepoint is a live savepoint, kept for the databases that join later.
 type savepoint struct {
 	name, text string
-	// writer is the transaction's writer when it was set.
-	writer int
+	// writers is the number of the transaction's writers when it was set.
+	writers int
 }
 
 // savepoint runs SAVEPOINT, ROLLBACK TO or RELEASE on every branch.
@@ -29,27 +30,31 @@ func (t *Tx) savepoint(ctx context.Context, p *plan.Plan, text string) error {
 
 	applied := false
 	for database := range t.branches {
-		tx := t.branches[database].tx
-		if tx == nil {
+		b := &t.branches[database]
+		if !b.begun() {
 			continue
 		}
-		if _, err := tx.ExecContext(ctx, text); err != nil {
+		if _, err := b.ExecContext(ctx, text); err != nil {
+			err = t.blame(database, err)
 			if t.failed(err); applied || at >= 0 && p.Verb == sqlscan.RollbackTo {
 				t.broken = err
 			}
 			return err
 		}
-		applied = true
+		if applied = true; p.Verb == sqlscan.RollbackTo {
+			t.rolledBackTo(database)
+		}
 	}
 
 	switch {
 	case p.Verb == sqlscan.Savepoint:
-		t.savepoints = append(t.savepoints, savepoint{p.Savepoint, text, t.writer})
+		t.savepoints = append(t.savepoints, savepoint{p.Savepoint, text, len(t.writers)})
 	case at < 0: // set before the transaction was adopted
 	case p.Verb == sqlscan.Release:
 		t.savepoints = t.savepoints[:at]
 	default:
-		t.savepoints, t.writer, t.aborted = t.savepoints[:at+1], t.savepoints[at].writer, nil
+		t.savepoints, t.aborted = t.savepoints[:at+1], nil
+		t.writers = t.writers[:t.savepoints[at].writers]
 	}
 	return nil
 }
@@ -63,8 +68,8 @@ const (
 
 // guard can undo one statement within a transaction that goes on afterwards.
 type guard struct {
-	tx     *Tx
-	writer int
+	tx      *Tx
+	writers int
 	// saved has an entry for each database covered. It is false where the
 	// statement is the branch's first, so that rolling the branch back undoes it.
 	saved map[int]bool
@@ -77,8 +82,8 @@ func (g *guard) cover(ctx context.Context, database int) error {
 	}
 	b := &g.tx.branches[database]
 	if b.used {
-		if _, err := b.tx.ExecContext(ctx, setGuard); err != nil {
-			return err
+		if _, err := b.ExecContext(ctx, setGuard); err != nil {
+			return g.tx.blame(database, err)
 		}
 	}
 	g.saved[database] = b.used
@@ -92,23 +97,26 @@ func (g *guard) close(ctx context.Context, keep bool) error {
 	ctx = context.WithoutCancel(ctx)
 	var err error
 	for database, saved := range g.saved {
-		switch tx := t.branches[database].tx; {
+		switch b := &t.branches[database]; {
 		case saved && keep:
-			_, err = tx.ExecContext(ctx, releaseGuard)
+			_, err = b.ExecContext(ctx, releaseGuard)
 		case saved:
-			if _, err = tx.ExecContext(ctx, undoGuard); err == nil {
-				_, err = tx.ExecContext(ctx, releaseGuard)
+			if _, err = b.ExecContext(ctx, undoGuard); err == nil {
+				_, err = b.ExecContext(ctx, releaseGuard)
 			}
+			t.rolledBackTo(database)
 		case !keep:
-			err = t.end(database, false)
+			if err = t.end(database, false); err != nil && t.engine.cutOff(err) {
+				err = nil
+			}
 		}
 		if err != nil {
-			t.broken = err
-			return err
+			t.broken = cmp.Or(t.broken, t.blame(database, err))
+			return t.broken
 		}
 	}
 	if !keep {
-		t.writer = g.writer
+		t.writers = t.writers[:g.writers]
 	}
 	return nil
 }

@@ -3,11 +3,8 @@ package engine
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"sync/atomic"
-	"time"
 
-	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/topology"
 )
 
@@ -29,7 +26,7 @@ type Session struct {
 	engine *Engine
 	// pinned is nil on the pools. Otherwise it has a slot for each database,
 	// filled on first use.
-	pinned []*sql.Conn
+	pinned []lease
 	tx     *Tx
 	// forgotten is the sqlscan.Recall that a statement on shards has left wrong.
 	forgotten *atomic.Uint32
@@ -56,77 +53,36 @@ func (s *Session) unlock() {
 func (s *Session) querier(ctx context.Context, database int) (Querier, error) {
 	switch {
 	case s.tx != nil:
-		b, err := s.tx.join(ctx, database)
-		if err != nil {
-			return nil, err
-		}
-		b.used = true
-		return b.tx, nil
+		return s.tx.enter(ctx, database)
 	case s.pinned != nil:
-		return s.pin(ctx, database)
+		l, err := s.take(ctx, database)
+		return l.Conn, err
 	}
-	return s.engine.config.Pools[database], nil
-}
-
-func (s *Session) pin(ctx context.Context, database int) (conn *sql.Conn, err error) {
-	if s.pinned[database] == nil {
-		s.pinned[database], err = s.connect(ctx, database)
-	}
-	return s.pinned[database], err
-}
-
-// holding reports whether the session has a connection to any database.
-func (s *Session) holding() bool {
-	for _, conn := range s.pinned {
-		if conn != nil {
-			return true
-		}
-	}
-	return s.tx != nil && s.tx.joined > 0
-}
-
-// poolWait bounds the wait for one database's connection while holding
-// another's. Two sessions that did so in opposite order would wait for ever.
-var poolWait = 10 * time.Second
-
-func (s *Session) connect(ctx context.Context, database int) (*sql.Conn, error) {
-	pool := s.engine.config.Pools[database]
-	if !s.holding() {
-		return pool.Conn(ctx)
-	}
-	bounded, cancel := context.WithTimeout(ctx, poolWait)
-	defer cancel()
-	conn, err := pool.Conn(bounded)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return nil, fault.New(fault.ErrPoolBusy, "", "roll back and retry, or allow more open connections",
-			"waited %s for database %d while holding a connection to another", poolWait, database)
-	}
-	return conn, err
+	return s.engine.config.Databases[database].Pool, nil
 }
 
 // peek runs a read of the engine's own. It uses the transaction where that has
 // already begun, and begins it nowhere: the read must leave no lock behind.
 func (s *Session) peek(ctx context.Context, database int, read func(Querier) error) error {
-	if s.tx != nil && s.tx.branches[database].tx != nil {
-		return read(s.tx.branches[database].tx)
-	}
-	if s.pinned != nil {
-		conn, err := s.pin(ctx, database)
+	if s.tx != nil && s.tx.branches[database].begun() {
+		q, err := s.tx.enter(ctx, database)
 		if err != nil {
 			return err
 		}
-		return read(conn)
+		return read(q)
 	}
-	conn, err := s.connect(ctx, database)
+	l, err := s.take(ctx, database)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	return read(conn)
+	if s.pinned == nil {
+		defer s.release(l)
+	}
+	return read(l.Conn)
 }
 
 // Direct returns the session's unrouted way into one database. With write set,
-// it claims that database for the transaction, if there is one.
+// it is for DDL, of which the transaction, if there is one, takes note.
 func (s *Session) Direct(ctx context.Context, database int, write bool) (Querier, error) {
 	s.engine.followLimits()
 	s.lock()
@@ -136,7 +92,7 @@ func (s *Session) Direct(ctx context.Context, database int, write bool) (Querier
 
 func (s *Session) direct(ctx context.Context, database int, write bool) (Querier, error) {
 	if write {
-		if err := s.tx.mayWrite(database); err != nil {
+		if err := s.tx.mayDefine(database); err != nil {
 			return nil, err
 		}
 		s.tx.wrote(database)
@@ -152,15 +108,16 @@ func (s *Session) stores(ctx context.Context, inside bool) ([]topology.Store, er
 	e := s.engine
 	stores := make([]topology.Store, e.Databases())
 	for database := range stores {
-		var q Querier = e.config.Side[database]
+		var q Querier = e.config.Databases[database].Side
 		switch embedded := e.Dialect().Embedded; {
-		case (inside || embedded) && s.tx != nil && s.tx.branches[database].tx != nil:
-			q = s.tx.branches[database].tx
+		case (inside || embedded) && s.tx != nil && s.tx.branches[database].begun():
+			q = s.tx.branches[database].Querier
 		case embedded && s.pinned != nil:
-			var err error
-			if q, err = s.pin(ctx, database); err != nil {
+			l, err := s.take(ctx, database)
+			if err != nil {
 				return nil, err
 			}
+			q = l.Conn
 		}
 		stores[database] = topology.Store{Querier: q, Dialect: e.Dialect()}
 	}

@@ -12,24 +12,29 @@ import (
 // spread runs a statement of several steps as all or nothing, and returns the
 // rows affected. What it returns with RETURNING goes to returned, if not nil.
 func (s *Session) spread(ctx context.Context, j *job, returned *buffer) (int64, error) {
-	if j.plan.Verb == sqlscan.Insert {
+	if j.plan.Verb == sqlscan.Insert && s.engine.config.Mode == OneDatabase {
 		for _, step := range j.Steps {
 			if step.Database != j.Steps[0].Database {
-				return 0, crossDatabase(j.Steps[0].Database, step.Database)
+				return 0, s.engine.crossDatabase(j.Steps[0].Database, step.Database)
 			}
 		}
-		if err := s.tx.mayWrite(j.Steps[0].Database); err != nil {
+	}
+	if j.plan.Verb == sqlscan.Insert || j.whole {
+		if err := s.tx.mayWrite(j.Steps[0].Database); err != nil && !j.Empty {
 			return 0, err
 		}
 	}
 
 	switch {
-	case s.tx != nil:
-		g := &guard{tx: s.tx, writer: s.tx.writer, saved: map[int]bool{}}
-		affected, err := s.steps(ctx, j, returned, g)
-		closeErr := g.close(ctx, err == nil)
+	case s.tx != nil && j.whole:
+		affected, err := s.steps(ctx, j, returned, nil)
 		s.tx.failed(err)
-		return affected, cmp.Or(err, closeErr)
+		return affected, err
+	case s.tx != nil:
+		g := &guard{tx: s.tx, writers: len(s.tx.writers), saved: map[int]bool{}}
+		affected, err := s.steps(ctx, j, returned, g)
+		s.tx.failed(err)
+		return affected, cmp.Or(err, g.close(ctx, err == nil))
 	case s.engine.config.Topology.Mock:
 		return s.steps(ctx, j, returned, nil)
 	}
@@ -67,11 +72,14 @@ func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard)
 
 		affected, err := s.step(ctx, j, step, returned)
 		if err != nil {
-			return 0, err
+			return 0, s.blame(step.Database, err)
+		}
+		if affected == 0 && j.plan.Writes() && !j.Empty && !step.Strands && (j.Limit != 1 || i == 0) {
+			s.tx.mayHaveWritten(step.Database)
 		}
 		if affected == 0 && i == 0 && j.Limit == 1 && j.plan.Writes() {
 			if held, err := s.holds(ctx, j, step); held || err != nil {
-				return 0, err
+				return 0, s.blame(step.Database, err)
 			}
 		}
 		if affected == 0 || !j.plan.Writes() {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlpool"
@@ -14,23 +15,30 @@ type Options struct {
 	plan.Hints
 	// Prepared asks for a cached prepared statement.
 	Prepared bool
+	// Primary keeps a read away from the replicas.
+	Primary bool
 }
 
 // job is one statement, planned and routed.
 type job struct {
 	plan *plan.Plan
 	plan.Route
-	args     []any
-	prepared bool
+	args []any
+	way
 	// insertID is what LastInsertId gives, if not what the server says.
 	insertID int64
 	// defined is set when the statement was DDL on shards, and has run.
 	defined bool
+	// whole is set when Steps holds the route's Only step, which is atomic by itself.
+	whole bool
 }
+
+// way is how a statement's steps reach their databases.
+type way struct{ prepared, replica bool }
 
 // listOnlyStep makes a job of one step run the way that jobs of several do.
 func (j *job) listOnlyStep() {
-	j.Steps, j.Limit = []plan.Step{j.Only}, plan.NoLimit
+	j.Steps, j.Limit, j.whole = []plan.Step{j.Only}, plan.NoLimit, true
 }
 
 // Exec runs a statement that gives no rows.
@@ -64,20 +72,23 @@ func (s *Session) exec(ctx context.Context, options Options, text string, args [
 		return result{affected, j.insertID}, nil
 	}
 
-	r, err := s.runner(ctx, &j)
+	j.replica = false
+	r, err := s.only(ctx, &j)
 	if err != nil {
 		return nil, err
 	}
 	res, err := r.ExecContext(ctx, j.Only.SQL, j.Only.Args...)
-	if s.tx.failed(err); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, s.failure(&j, err)
 	}
-	if !j.plan.Writes() || j.insertID == 0 && (s.tx == nil || len(s.tx.branches) == 1) {
+	if !j.plan.Writes() || j.insertID == 0 && s.tx == nil {
 		return res, nil
 	}
 	affected, err := res.RowsAffected()
-	if affected > 0 || err != nil || j.plan.Verb == sqlscan.Other || j.plan.Verb == sqlscan.Define {
+	if affected > 0 || err != nil || j.plan.Verb == sqlscan.Other || j.plan.Verb == sqlscan.Define || s.engine.Databases() == 1 {
 		s.tx.wrote(j.Only.Database)
+	} else if !j.Empty {
+		s.tx.mayHaveWritten(j.Only.Database)
 	}
 	if j.insertID != 0 {
 		return result{affected, j.insertID}, nil
@@ -110,10 +121,12 @@ func (s *Session) read(ctx context.Context, options Options, text string, args [
 	s.lock()
 	defer s.unlock()
 	for retried := false; ; retried = true {
-		r, physical, physicalArgs, err := s.source(ctx, options, text, args)
+		var j job
+		r, err := s.source(ctx, &j, options, text, args)
 		if err == nil {
-			err = open(r, physical, physicalArgs)
-			s.tx.failed(err)
+			if err = open(r, j.Only.SQL, j.Only.Args); err != nil && j.Steps == nil {
+				err = s.failure(&j, err)
+			}
 		}
 		if err == nil || retried || !s.outdated(ctx, text, err) {
 			return s.explain(text, err)
@@ -121,66 +134,100 @@ func (s *Session) read(ctx context.Context, options Options, text string, args [
 	}
 }
 
-// source returns the query that gives a statement's rows: one shard's own, or
-// the carrier's over a cursor.
-func (s *Session) source(ctx context.Context, options Options, text string, args []any) (runner, string, []any, error) {
-	var j job
-	if err := s.route(ctx, &j, options, text, args); err != nil {
-		return nil, "", nil, err
+// failure explains and notes the error of a job's only step.
+func (s *Session) failure(j *job, err error) error {
+	if s.tx == nil && j.plan.Writes() {
+		return s.blameWrite(j.Only.Database, err)
 	}
-	if j.defined {
-		return s.engine.carrier, "", []any{&buffer{}}, nil
-	}
-	if j.plan.Savepoint != "" && s.tx != nil {
-		return s.engine.carrier, "", []any{&buffer{}}, s.tx.savepoint(ctx, j.plan, text)
-	}
-	// A stream sees an error that arrives among the rows. Outside the writer's
-	// database, the transaction must learn of it.
-	if j.Steps == nil && !j.plan.Writes() && s.tx != nil && s.tx.mayWrite(j.Only.Database) != nil {
-		j.listOnlyStep()
-	}
-	if j.Steps == nil {
-		r, err := s.runner(ctx, &j)
-		if err == nil && j.plan.Writes() && !j.Empty {
-			s.tx.wrote(j.Only.Database)
-		}
-		return r, j.Only.SQL, j.Only.Args, err
-	}
-	if j.plan.Writes() {
-		returned := &buffer{}
-		_, err := s.spread(ctx, &j, returned)
-		return s.engine.carrier, "", []any{returned}, err
-	}
-	rows, err := s.stream(ctx, j.Steps, j.Limit)
-	return s.engine.carrier, "", []any{rows}, err
+	err = s.blame(j.Only.Database, err)
+	s.tx.failed(err)
+	return err
 }
 
-// runner returns what runs a whole statement's only step.
-func (s *Session) runner(ctx context.Context, j *job) (runner, error) {
-	step := &j.Only
-	if j.plan.Writes() && !j.Empty {
-		if err := s.tx.mayWrite(step.Database); err != nil {
-			return nil, err
+// source returns what gives a statement's rows when it runs j.Only: one shard's
+// own database, or the carrier with a cursor.
+func (s *Session) source(ctx context.Context, j *job, options Options, text string, args []any) (r runner, err error) {
+	if err := s.route(ctx, j, options, text, args); err != nil {
+		return nil, err
+	}
+	// A transaction on several databases must learn of an error that arrives
+	// among the rows, and must be able to close them before it commits.
+	if j.Steps == nil && s.tx != nil && j.plan.Verb != sqlscan.Other &&
+		(s.tx.spans(j.Only.Database) || len(s.tx.branches) > 1 && !j.plan.Writes()) {
+		j.listOnlyStep()
+	}
+	var cursor driver.Rows
+	switch {
+	case j.defined:
+		cursor = &buffer{}
+	case j.plan.Savepoint != "" && s.tx != nil:
+		cursor, err = &buffer{}, s.tx.savepoint(ctx, j.plan, text)
+	case j.Steps == nil:
+		if r, err = s.only(ctx, j); err == nil && j.plan.Writes() && !j.Empty {
+			s.tx.wrote(j.Only.Database)
+		}
+		return r, err
+	case j.plan.Writes():
+		returned := &buffer{}
+		_, err = s.spread(ctx, j, returned)
+		cursor = returned
+	default:
+		cursor, err = s.stream(ctx, j)
+	}
+	j.Only = plan.Step{Args: []any{cursor}}
+	return s.engine.carrier, err
+}
+
+// only returns what runs a whole statement's only step.
+func (s *Session) only(ctx context.Context, j *job) (r runner, err error) {
+	switch database := j.Only.Database; {
+	case s.tx == nil:
+	case j.plan.Effects.Commits:
+		err = s.tx.mayDefine(database)
+	case j.plan.Writes() && !j.Empty:
+		err = s.tx.mayWrite(database)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r, err = s.runner(ctx, j.way, &j.Only); err == nil && j.plan.Effects.Calls && !j.plan.Writes() {
+		s.tx.mayHaveWritten(j.Only.Database)
+	}
+	return r, err
+}
+
+// runner returns what runs a step.
+func (s *Session) runner(ctx context.Context, w way, step *plan.Step) (runner, error) {
+	q, err := s.querier(ctx, step.Database)
+	if err != nil {
+		return nil, err
+	}
+	d := &s.engine.config.Databases[step.Database]
+	if w.replica && d.Replicas != nil && ctx.Value(primaryKey{}) == nil {
+		if r := d.replica(); r != nil {
+			return replicated{q, r, w.prepared}, nil
 		}
 	}
-	q, err := s.querier(ctx, step.Database)
-	if err != nil || !j.prepared {
-		return q, err
+	if !w.prepared {
+		return q, nil
 	}
-	return s.engine.statements[step.Database].runner(ctx, q, step.SQL, s.engine.config.Topology.Mock)
+	r, err := d.statements.runner(ctx, q, step.SQL, s.engine.config.Topology.Mock)
+	err = s.blame(step.Database, err)
+	s.tx.failed(err)
+	return r, err
 }
 
 // everywhere runs a setting on each database, since it must hold for whichever
 // the next statement needs.
 func (s *Session) everywhere(ctx context.Context, text string, args []any) (res sql.Result, err error) {
-	for database := range s.engine.config.Pools {
+	for database := range s.engine.Databases() {
 		q, err := s.querier(ctx, database)
 		if err != nil {
 			return nil, err
 		}
 		res, err = q.ExecContext(ctx, text, args...)
 		if s.tx.failed(err); err != nil {
-			return nil, err
+			return nil, s.blame(database, err)
 		}
 	}
 	return res, nil

@@ -16,25 +16,36 @@ type stream struct {
 	header
 	ctx     context.Context
 	session *Session
+	way     way
 	steps   []plan.Step
 	// left is the number of rows still wanted, or plan.NoLimit.
 	left int64
 
 	current *sql.Rows
+	// database is that of current, or unknown.
+	database int
 	// ready is set when current stands on a row that has not been given.
 	ready bool
 }
 
+const unknown = -1
+
 // stream runs steps until one has a row, so that early errors are the query's
 // own and the column types come from a shard with data.
-func (s *Session) stream(ctx context.Context, steps []plan.Step, limit int64) (*stream, error) {
-	c := &stream{ctx: ctx, session: s, steps: steps, left: limit}
+func (s *Session) stream(ctx context.Context, j *job) (*stream, error) {
+	c := &stream{ctx: ctx, session: s, way: way{j.prepared && j.whole, j.replica}, steps: j.Steps, left: j.Limit}
+	for i := 0; j.plan.Effects.Calls && i < len(j.Steps); i++ {
+		if _, err := s.querier(ctx, j.Steps[i].Database); err != nil {
+			return nil, err
+		}
+		s.tx.mayHaveWritten(j.Steps[i].Database)
+	}
 	return c, c.advance(c.adopt)
 }
 
 // streamOf gives the rows of a result that is already open.
-func streamOf(rows *sql.Rows) (*stream, error) {
-	c := &stream{current: rows, left: plan.NoLimit, session: &Session{}}
+func (s *Session) streamOf(rows *sql.Rows) (*stream, error) {
+	c := &stream{current: rows, left: plan.NoLimit, session: &s.engine.Session, database: unknown}
 	if err := c.adopt(rows); err != nil {
 		_ = rows.Close()
 		return nil, err
@@ -47,23 +58,34 @@ func (c *stream) advance(describe func(*sql.Rows) error) error {
 	for len(c.steps) > 0 && !c.ready {
 		step := c.steps[0]
 		c.steps = c.steps[1:]
-		q, err := c.session.querier(c.ctx, step.Database)
+		c.database = step.Database
+		q, err := c.session.runner(c.ctx, c.way, &step)
 		if err != nil {
 			return err
 		}
 		if c.current, err = q.QueryContext(c.ctx, step.SQL, step.Args...); err == nil {
+			if tx := c.session.tx; tx != nil {
+				tx.branches[step.Database].rows = c.current
+			}
 			if err = describe(c.current); err == nil {
 				c.ready = c.current.Next()
 				err = c.current.Err()
 			}
 		}
 		if err != nil {
-			c.session.tx.failed(err)
 			_ = c.Close()
-			return err
+			return c.failure(err)
 		}
 	}
 	return nil
+}
+
+func (c *stream) failure(err error) error {
+	if c.database != unknown {
+		err = c.session.blame(c.database, err)
+	}
+	c.session.tx.failed(err)
+	return err
 }
 
 func (c *stream) Next(row []driver.Value) error {
@@ -73,7 +95,12 @@ func (c *stream) Next(row []driver.Value) error {
 	if !c.ready && !c.current.Next() {
 		c.session.lock()
 		err := c.current.Err()
-		if c.session.tx.failed(err); err == nil {
+		switch tx := c.session.tx; {
+		case err != nil:
+			err = c.failure(err)
+		case tx != nil && tx.done: // its end has closed the rows
+			err = sql.ErrTxDone
+		default:
 			err = c.advance(c.align)
 		}
 		c.session.unlock()

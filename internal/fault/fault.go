@@ -24,9 +24,11 @@ var (
 	ErrPeriod        = errors.New("period has no table")
 	ErrSetup         = errors.New("the plugin's own tables are missing")
 	ErrMigration     = errors.New("migration stopped")
-	ErrStaleCopy     = errors.New("committed, but a broadcast copy is stale")
 	ErrClosed        = errors.New("plugin is closed")
 	ErrPoolBusy      = errors.New("no connection became free")
+	ErrDeadlock      = errors.New("possible deadlock across databases")
+	ErrUnavailable   = errors.New("database is unavailable")
+	ErrInterrupted   = errors.New("statement was interrupted")
 )
 
 // Error is a refusal: the statement wrote nothing.
@@ -35,6 +37,8 @@ type Error struct {
 	Kind error
 	// Table is the logical table, if the cause lies in one.
 	Table string
+	// Databases lists the databases in which the cause lies, if it does.
+	Databases []int
 	// Cause says what was wrong. It never holds a bound value.
 	Cause error
 	// Remedy says what to do instead.
@@ -46,9 +50,14 @@ func New(kind error, table, remedy, format string, args ...any) error {
 	return &Error{Kind: kind, Table: table, Cause: fmt.Errorf(format, args...), Remedy: remedy}
 }
 
+// In returns a refusal whose cause lies in one database.
+func In(database int, kind error, remedy string, cause error) error {
+	return &Error{Kind: kind, Databases: []int{database}, Cause: cause, Remedy: remedy}
+}
+
 // Unrouted is the refusal of a statement whose connection is not the router's.
 func Unrouted(table string) error {
-	return New(ErrUnsupported, table, "use a *gorm.DB derived after db.Use, without a plugin that picks connections",
+	return New(ErrUnsupported, table, "use a *gorm.DB derived after db.Use, and WithReplicas in place of a plugin that picks connections",
 		"its connection does not pass through the router")
 }
 
@@ -56,6 +65,9 @@ func (e *Error) Error() string {
 	text := "snowshard: " + e.Kind.Error() + ": "
 	if e.Table != "" {
 		text += fmt.Sprintf("table %q: ", e.Table)
+	}
+	if e.Databases != nil {
+		text += databases(e.Databases) + ": "
 	}
 	text += e.Cause.Error()
 	if e.Remedy != "" {

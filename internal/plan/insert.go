@@ -93,6 +93,9 @@ func (p *Plan) split(shards []int, args []any) Route {
 		step.Rows = l.own(shard)
 		r.Steps, rest = append(r.Steps, step), rest[len(step.Rows):]
 	}
+	if !p.top.Mock { // in the order of every other statement
+		slices.SortStableFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.Database, b.Database) })
+	}
 	return r
 }
 

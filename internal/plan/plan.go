@@ -27,6 +27,7 @@ type Plan struct {
 	Definition *sqlscan.Definition
 	// Recalls is what the text asks its connection about earlier statements.
 	Recalls sqlscan.Recall
+	Effects sqlscan.Effects
 	// Copied lists the broadcast tables that the text may change.
 	Copied []*Table
 
@@ -71,7 +72,7 @@ func (top *Topology) Build(text string) (*Plan, error) {
 	}
 
 	p.Verb, p.Savepoint = source.Verb()
-	p.Recalls = source.Recalls()
+	p.Recalls, p.Effects = source.Recalls(), source.Effects()
 	if p.Verb == sqlscan.Transaction {
 		return nil, fault.New(fault.ErrUnsupported, "", "use Begin or Transaction", "it begins or ends a transaction as SQL text")
 	}
@@ -128,6 +129,11 @@ func (p *Plan) Writes() bool {
 		return true
 	}
 	return false
+}
+
+// OnlyReads reports whether a replica can answer the statement.
+func (p *Plan) OnlyReads() bool {
+	return p.Effects.Query && !p.Writes() && !p.Effects.Locks && !p.Effects.Calls
 }
 
 // Text returns the SQL that was planned.

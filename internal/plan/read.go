@@ -2,7 +2,6 @@ package plan
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
@@ -89,30 +88,9 @@ func (p *Plan) union(shards []int, lists []list, args []any) (step Step, used in
 // combines names what makes a result row depend on several stored rows, or returns "".
 func (p *Plan) combines() string {
 	for _, call := range p.st.Calls {
-		if !scalar[call] {
+		if !sqlscan.IsScalar(call) {
 			return "the function " + call + ", which is or may be an aggregate"
 		}
 	}
 	return p.st.Combines
 }
-
-// scalar holds what may stand before a bracket without combining rows:
-// keywords, type names, and built-in functions of one row.
-var scalar = func() map[string]bool {
-	set := map[string]bool{}
-	for _, name := range strings.Fields(`
-		all and any array as between case else exists from in interval is like ilike not or row then when xor
-		binary char character datetime decimal numeric time timestamp varchar
-		cast coalesce convert greatest if ifnull iif isnull least nullif typeof
-		abs ceil ceiling exp floor ln log log10 mod pow power round sign sqrt trunc truncate
-		ascii btrim char_length character_length concat concat_ws format hex initcap instr lcase left length
-		locate lower lpad ltrim md5 octet_length position printf repeat replace reverse right rpad rtrim sha1 sha2
-		split_part strpos substr substring substring_index trim ucase unhex upper encode decode bin_to_uuid
-		date date_add date_format date_part date_sub date_trunc datediff day extract from_unixtime hour julianday
-		minute month now second strftime timestampdiff to_char to_timestamp unix_timestamp unixepoch year
-		json_array json_extract json_length json_object json_unquote json_value json_build_object jsonb_build_object
-		to_json to_jsonb`) {
-		set[name] = true
-	}
-	return set
-}()

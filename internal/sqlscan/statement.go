@@ -154,12 +154,8 @@ func (s *Source) selectList(st *Statement, r run) {
 			st.combines("SQL_CALC_FOUND_ROWS")
 		case s.at(i).kind == tokenVariable:
 			st.combines("a variable")
-		case s.isName(i) && s.is(i+1, "("):
-			name := s.name(i)
-			if s.is(i-1, ".") {
-				name = s.name(i-2) + "." + name
-			}
-			st.Calls = append(st.Calls, name)
+		case s.isCall(i):
+			st.Calls = append(st.Calls, s.callName(i))
 		}
 	}
 }

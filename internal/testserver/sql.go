@@ -115,7 +115,7 @@ func sqlReady(s *Server) error { return s.admin("SELECT 1") }
 // not sync it: commits survive a killed process, and tests stay quick.
 func mysqlServe(s *Server, extra ...string) []string {
 	return append([]string{
-		s.exe, "--no-defaults", "--user=root", "--datadir=" + s.path("data"), "--socket=" + s.path("socket"),
+		s.exe, "--no-defaults", "--user=root", "--datadir=" + s.path("data"), "--socket=" + s.path("socket"), "--tmpdir=" + s.dir,
 		"--bind-address=127.0.0.1", "--port=" + strconv.Itoa(s.Port), "--skip-log-bin", "--max-connections=500",
 		"--innodb-flush-log-at-trx-commit=2", "--innodb-file-per-table=0", "--innodb-doublewrite=0",
 		"--performance-schema=0", "--character-set-server=utf8mb4",
@@ -144,7 +144,7 @@ var mariadbProgram = program{
 	setup: func(s *Server) []string {
 		return []string{
 			"mariadb-install-db", "--no-defaults", "--datadir=" + s.path("data"),
-			"--auth-root-authentication-method=normal", "--skip-test-db",
+			"--auth-root-authentication-method=normal", "--skip-test-db", "--tmpdir=" + s.dir,
 		}
 	},
 	serve: func(s *Server) []string { return mysqlServe(s) },
@@ -160,6 +160,7 @@ var postgresProgram = program{
 		return []string{
 			filepath.Join(filepath.Dir(s.exe), "postgres"), "-D", s.path("data"), "-h", "127.0.0.1",
 			"-p", strconv.Itoa(s.Port), "-k", s.dir, "-c", "fsync=off", "-c", "max_connections=300",
+			"-c", "max_prepared_transactions=100",
 		}
 	},
 	ready:        sqlReady,

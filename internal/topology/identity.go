@@ -56,6 +56,16 @@ func (s Store) identity(ctx context.Context) (*identity, error) {
 	return id, decode(text, id, &id.Version)
 }
 
+// Identity returns the name of the set of databases that this one belongs to,
+// and its number there. The name is "" if it has none.
+func (s Store) Identity(ctx context.Context) (cluster string, number int, err error) {
+	id, err := s.identity(ctx)
+	if id == nil || err != nil {
+		return "", 0, err
+	}
+	return id.Cluster, id.Number, nil
+}
+
 // Identify checks that each database is the one that was recorded in its
 // position, records those that are new, and returns how many are recorded.
 func Identify(ctx context.Context, stores []Store) (int, error) {

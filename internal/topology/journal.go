@@ -2,15 +2,12 @@ package topology
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"regexp"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/router"
 )
 
@@ -56,9 +53,9 @@ func (j *Journal) Run(ctx context.Context, at router.Location, apply func() erro
 	err := apply()
 	// If the journal cannot be told, the entry stays started: the outcome is unknown.
 	outcome := ""
-	if err == nil || before == started && alreadyThere(err) {
+	if err == nil || before == started && dialect.AlreadyApplied(err) {
 		outcome, err = done, nil
-	} else if before == started || !answered(err) {
+	} else if before == started || dialect.Lost(err) || dialect.Interrupted(err) {
 		return err
 	}
 	if _, swapErr := j.store.swap(ctx, j.scope, name, started, outcome); err == nil {
@@ -66,18 +63,6 @@ func (j *Journal) Run(ctx context.Context, at router.Location, apply func() erro
 	}
 	return err
 }
-
-// answered reports that an error is not merely the loss of the server's answer.
-func answered(err error) bool {
-	_, isNetwork := errors.AsType[net.Error](err)
-	return !isNetwork && !errors.Is(err, context.Canceled) && !errors.Is(err, io.ErrUnexpectedEOF) &&
-		!strings.Contains(err.Error(), "invalid connection")
-}
-
-// alreadyThere matches what the servers say of DDL that has already been applied.
-func alreadyThere(err error) bool { return repeated.MatchString(err.Error()) }
-
-var repeated = regexp.MustCompile(`(?i)already exists|duplicate (column|key|check|foreign key constraint) |does not exist|no such |not found|unknown (column|table)|check that .* exists|doesn't exist`)
 
 // Close forgets a change that has reached every table.
 func (j *Journal) Close(ctx context.Context) error {

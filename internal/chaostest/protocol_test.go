@@ -1,0 +1,193 @@
+package chaostest
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/snowshard/snowshard/internal/testserver"
+	"github.com/snowshard/snowshard/internal/twophase"
+	idplugin "github.com/snowshard/snowshard/plugin"
+)
+
+func cutAtEachStep(t *testing.T, b *bank) {
+	db, p := b.start(t)
+	check := func(at step, answered, down bool, want idplugin.Outcome, stored bool) {
+		t.Helper()
+		name := fmt.Sprintf("%q answered=%t down=%t", at.text, answered, down)
+		number, err := b.cut(t, db, at, answered, down)
+		b.mend()
+		if err == nil && want == idplugin.NothingWritten && !down { // a BEGIN is sent again
+			want, stored = idplugin.Committed, true
+		}
+		require.Equal(t, want, idplugin.OutcomeOf(err), "%s: %v", name, err)
+		if err != nil {
+			require.ErrorContains(t, err, fmt.Sprint("database ", at.database), name)
+			require.Equal(t, want == idplugin.NothingWritten, idplugin.Retryable(err), "%s: %v", name, err)
+		}
+		outcome, resolveErr := p.Resolve(t.Context(), err)
+		require.NoError(t, resolveErr)
+		require.Equal(t, stored, outcome == idplugin.Committed, name)
+		b.recoverNow(t, p)
+		require.Equal(t, stored, b.audit(t)[number], name)
+		// Whatever connections are left must be fit for use.
+		for range 3 {
+			require.NoError(t, transfer(db, b.next(), 1, 2, 1), name)
+		}
+	}
+
+	before, decide, finish := b.steps()
+	for _, answered := range []bool{false, true} {
+		for _, at := range before {
+			check(at, answered, false, idplugin.NothingWritten, false)
+			check(at, answered, true, idplugin.NothingWritten, false)
+		}
+		check(decide, answered, true, idplugin.Unknown, answered)
+		check(finish, answered, false, idplugin.Committed, true)
+		check(finish, answered, true, idplugin.Committed, true)
+	}
+	check(decide, false, false, idplugin.NothingWritten, false)
+	check(decide, true, false, idplugin.Committed, true)
+}
+
+// One database leaves no record, so a lost answer stays unknown.
+func cutOneDatabase(t *testing.T, b *bank) {
+	db, p := b.start(t)
+	_, commit, _ := b.steps()
+	b.proxies[1].Arm(testserver.Cut{Text: commit.text, Answered: true})
+	err := transfer(db, 1, 1, 3, 5)
+	require.ErrorIs(t, err, idplugin.ErrInDoubt)
+	require.ErrorContains(t, err, "database 1")
+	require.False(t, idplugin.Retryable(err))
+	outcome, err := p.Resolve(t.Context(), err)
+	require.Equal(t, idplugin.Unknown, outcome)
+	require.Error(t, err)
+	require.True(t, b.audit(t)[1])
+
+	b.proxies[1].Arm(testserver.Cut{Text: "balance + 0", Answered: true})
+	require.Equal(t, idplugin.Unknown, idplugin.OutcomeOf(db.Exec("UPDATE accounts SET balance = balance + 0 WHERE id = 1").Error))
+
+	best, _ := b.start(t, idplugin.WithCommitMode(idplugin.BestEffort))
+	b.proxies[0].Arm(testserver.Cut{Text: commit.text})
+	err = transfer(best, 2, 1, 2, 5)
+	partial, _ := errors.AsType[*idplugin.CommitError](err)
+	require.Equal(t, idplugin.Partial, idplugin.OutcomeOf(err))
+	require.Equal(t, [][]int{{1}, {0}}, [][]int{partial.Committed, partial.Failed})
+	require.ErrorContains(t, err, "database 1 committed")
+}
+
+// abandon leaves a transfer prepared, as a writer that died would, and returns its number.
+func (b *bank) abandon(t *testing.T, decided bool) int64 {
+	db, p := b.start(t)
+	_, commit, _ := b.steps()
+	number, err := b.cut(t, db, commit, decided, true)
+	require.ErrorIs(t, err, idplugin.ErrInDoubt)
+	require.NoError(t, p.Close())
+	require.NotEmpty(t, b.prepared(t))
+	return number
+}
+
+func recoverByItself(t *testing.T, b *bank) {
+	_, _, finish := b.steps()
+	bystander, p, err := open(b.databases)
+	require.NoError(t, err)
+	defer p.Pools()[0].Close()
+	defer p.Close()
+
+	db, dying := b.start(t)
+	b.proxies[1].Arm(testserver.Cut{Text: finish.text, Down: true})
+	start := time.Now()
+	require.Equal(t, idplugin.Committed, idplugin.OutcomeOf(transfer(db, 1, 2, 1, 5)))
+	require.NoError(t, dying.Close())
+	b.awaitSettled(t)
+	t.Logf("settled %s after the cut", time.Since(start).Round(100*time.Millisecond))
+	require.True(t, b.audit(t)[1])
+	require.NoError(t, transfer(bystander, 2, 1, 2, 5))
+}
+
+func leaveStrangersAlone(t *testing.T, b *bank) {
+	// Another program's transaction, named much like ours.
+	const name = "snowshard-0-000000000000AAAAAAAAAAAAAAAA-1-0000000000000000"
+	begin, end := []string{"XA START '" + name + "'"}, []string{"XA END '" + name + "'", "XA PREPARE '" + name + "'"}
+	rollback := "XA ROLLBACK '" + name + "'"
+	if b.kind == testserver.Postgres {
+		begin, end, rollback = []string{"BEGIN"}, []string{"PREPARE TRANSACTION '" + name + "'"}, "ROLLBACK PREPARED '"+name+"'"
+	}
+	stranger := b.databases[1].Open(t)
+	conn, err := stranger.Conn(t.Context())
+	require.NoError(t, err)
+	for _, statement := range append(append(begin, "UPDATE accounts_3 SET balance = 0 WHERE id = 99"), end...) {
+		_, err := conn.ExecContext(t.Context(), statement)
+		require.NoError(t, err)
+	}
+	require.NoError(t, errors.Join(conn.Close(), stranger.Close()))
+
+	// A restored copy on the same servers has the same identity, and not our decision.
+	clone := newBank(t, b.servers)
+	for i, pool := range clone.direct {
+		identity := column[string](t, b.direct[i], "SELECT record FROM snowshard_topology WHERE name = 'self'")[0]
+		_, err := pool.Exec("UPDATE snowshard_topology SET record = '" + identity + "' WHERE name = 'self'")
+		require.NoError(t, err)
+	}
+	number := b.abandon(t, true)
+	_, other := clone.start(t)
+	report, err := other.Recover(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, report)
+	require.Len(t, b.prepared(t), 2)
+
+	b.mend()
+	_, p := b.start(t)
+	require.Eventually(t, func() bool {
+		_, err := p.Recover(t.Context())
+		return err == nil
+	}, 15*time.Second, 10*time.Millisecond)
+	require.Equal(t, []string{name}, b.prepared(t))
+	_, err = b.direct[1].Exec(rollback)
+	require.NoError(t, err)
+	require.True(t, b.audit(t)[number])
+}
+
+func clearOldDecisions(t *testing.T, b *bank) {
+	decisions := func() int {
+		return len(column[string](t, b.direct[0], "SELECT name FROM snowshard_topology WHERE scope = 'decision'"))
+	}
+	db, p := b.start(t)
+	require.NoError(t, transfer(db, b.next(), 2, 1, 5))
+	require.NoError(t, transfer(db, b.next(), 2, 4, 5), "one database needs no decision")
+	require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
+		return errors.Join(tx.First(&Account{}, 2).Error, move(tx, 99, 1, 5), move(tx, 99, 3, -5))
+	}), "nor does reading one and writing another")
+	report, err := p.Recover(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, report.Cleared)
+	require.Equal(t, 2, decisions(), "the opening balances, and one transfer")
+
+	// A decision outlives its time while a part that needs it cannot be reached.
+	_, _, finish := b.steps()
+	number, err := b.cut(t, db, finish, false, true)
+	require.ErrorIs(t, err, idplugin.ErrCommitted)
+	require.NoError(t, p.Close())
+	b.mend()
+	b.proxies[1].Arm(testserver.Cut{Text: finish.text, Down: true})
+	defer func(old time.Duration) { twophase.Retention = old }(twophase.Retention)
+	twophase.Retention = 0
+	_, p = b.start(t)
+	defer p.Close()
+	require.Eventually(t, func() bool {
+		_, err := p.Recover(t.Context())
+		return err != nil
+	}, 15*time.Second, 10*time.Millisecond)
+	require.NotZero(t, decisions())
+
+	b.mend()
+	b.recoverNow(t, p)
+	require.True(t, b.audit(t)[number])
+	_, err = p.Recover(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, decisions())
+}

@@ -1,0 +1,80 @@
+package twophase
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/snowshard/snowshard/internal/topology"
+)
+
+// decideWait is how long Decide waits for a decider that is still at work.
+const decideWait = 2 * time.Second
+
+// Decide returns whether a transaction commits. It is for one whose decision
+// has been proposed: unless the decider commits, the answer is no.
+func (c *Cluster) Decide(ctx context.Context, id ID) (commit bool, err error) {
+	if id.Decider >= len(c.pools) {
+		return false, fmt.Errorf("its decision is in database %d, which this program does not have", id.Decider)
+	}
+	if err := c.proposeAbort(ctx, id); err != nil {
+		return false, err
+	}
+	decision, err := c.store(id.Decider).Decision(ctx, id.Token)
+	return decision.Commit, err
+}
+
+// proposeAbort has the server end the wait, which would outlast a cancelled client.
+func (c *Cluster) proposeAbort(ctx context.Context, id ID) error {
+	tx, err := c.pools[id.Decider].BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, c.dialect.LockWait.For(decideWait)); err != nil {
+		return err
+	}
+	err = topology.Store{Querier: tx, Dialect: c.dialect}.ProposeAbort(ctx, id.Token)
+	if restore := c.dialect.LockWait.Restore; restore != "" {
+		_, _ = tx.ExecContext(ctx, restore) // it fails only with its connection
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// Settle commits or rolls back one part, unless it is no longer prepared.
+func (c *Cluster) Settle(ctx context.Context, id ID, database int, commit bool) error {
+	_, err := c.pools[database].ExecContext(ctx, c.Finish(id, database, commit))
+	if err == nil {
+		return nil
+	}
+	// The error does not tell: MariaDB denies a part whose connection still lives.
+	if ids, listErr := c.Prepared(ctx, database); listErr == nil && !slices.Contains(ids, id) {
+		return nil
+	}
+	return err
+}
+
+// Persist repeats an attempt until it succeeds or the context ends, and then
+// returns the last error that was not the context's.
+func Persist(ctx context.Context, attempt func() error) error {
+	var last error
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return last
+		case <-time.After(pause):
+		}
+	}
+}
