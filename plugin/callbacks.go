@@ -64,6 +64,7 @@ func (p *Plugin) route(db *gorm.DB, next func(*gorm.DB)) {
 	}
 	unwrapped(db, next)
 	db.Statement.ConnPool = pool
+	p.clarify(db)
 }
 
 var configs = sync.Pool{New: func() any { return new(gorm.Config) }}

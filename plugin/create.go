@@ -67,6 +67,7 @@ func (p *Plugin) create(db *gorm.DB, next func(*gorm.DB)) {
 		}
 	}
 	stmt.ConnPool, stmt.Selects, stmt.Omits = pool, selects, omits
+	p.clarify(db)
 
 	// As in plain GORM, a row that was not inserted has no ID.
 	if db.Error == nil || OutcomeOf(db.Error) != NothingWritten {

@@ -22,6 +22,11 @@
 // A statement on a sharded table gives what it would give on one table, or
 // fails with an [*Error] and writes nothing.
 //
+// # Transactions
+//
+// A transaction on several databases commits atomically; see [CommitMode].
+// [OutcomeOf] tells from any error whether something was written.
+//
 // # Tests
 //
 // Under go-sqlmock the plugin sends only the statements that plain GORM would,

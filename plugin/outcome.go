@@ -3,6 +3,8 @@ package idplugin
 import (
 	"errors"
 
+	"gorm.io/gorm"
+
 	"github.com/snowshard/snowshard/internal/dialect"
 )
 
@@ -40,6 +42,22 @@ func OutcomeOf(err error) Outcome {
 		return Unknown // it came among a write's rows, or without sharding
 	}
 	return NothingWritten
+}
+
+// clarify says that nothing was written, of a connection or a context that ended
+// among the rows of a statement in a transaction. The engine never sees that error.
+func (p *Plugin) clarify(db *gorm.DB) {
+	if db.Error == nil || p.engine == nil || p.databases[0].mock || OutcomeOf(db.Error) != Unknown || errors.Is(db.Error, ErrInDoubt) {
+		return
+	}
+	if session := p.unwrap(db.Statement.ConnPool).session; session == nil || !session.InTransaction() {
+		return
+	}
+	kind := ErrUnavailable
+	if dialect.Interrupted(db.Error) {
+		kind = ErrInterrupted
+	}
+	db.Error = &Error{Kind: kind, Cause: db.Error}
 }
 
 // Retryable reports that nothing was written, and that the whole transaction

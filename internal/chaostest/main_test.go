@@ -89,6 +89,9 @@ func newBank(t *testing.T, servers []*testserver.Server) *bank {
 	b := &bank{kind: servers[0].Kind, servers: servers}
 	for _, server := range servers {
 		database, proxy := server.NewDatabase(t), server.Proxy(t)
+		if b.kind == testserver.Postgres { // so that the proxy sees the text of every statement
+			database.DSN += "&default_query_exec_mode=exec"
+		}
 		b.databases, b.proxies = append(b.databases, database), append(b.proxies, proxy)
 		b.proxied, b.direct = append(b.proxied, proxy.To(database)), append(b.direct, database.Open(t))
 	}

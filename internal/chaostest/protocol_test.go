@@ -68,8 +68,10 @@ func cutOneDatabase(t *testing.T, b *bank) {
 	require.Error(t, err)
 	require.True(t, b.audit(t)[1])
 
-	b.proxies[1].Arm(testserver.Cut{Text: "balance + 0", Answered: true})
-	require.Equal(t, idplugin.Unknown, idplugin.OutcomeOf(db.Exec("UPDATE accounts SET balance = balance + 0 WHERE id = 1").Error))
+	// The argument travels in the request that runs the statement.
+	const lastRequest = "no such balance"
+	b.proxies[1].Arm(testserver.Cut{Text: lastRequest, Answered: true})
+	require.Equal(t, idplugin.Unknown, idplugin.OutcomeOf(db.Exec("UPDATE accounts SET balance = 0 WHERE id = 1 AND 'x' = ?", lastRequest).Error))
 
 	best, _ := b.start(t, idplugin.WithCommitMode(idplugin.BestEffort))
 	b.proxies[0].Arm(testserver.Cut{Text: commit.text})
