@@ -75,7 +75,7 @@ func describe(query string, tables []driver.NamedValue) *rows {
 			continue
 		}
 		for i, column := range orderColumns {
-			r.values = append(r.values, []driver.Value{table.Value, column, orderTypes[i], "", int64(0), false, false})
+			r.values = append(r.values, []driver.Value{table.Value, column, orderTypes[i], "", int64(0), false, false, ""})
 		}
 	}
 	if r.values != nil {

@@ -16,6 +16,24 @@ func Primary() clause.Expression {
 	return directive(func(o *engine.Options) { o.Primary = true })
 }
 
+// OnShard is a clause under which statements see only one shard of a table, and
+// can insert only rows that belong there. For a time rule the shard is the
+// period, such as 202701.
+func OnShard(table string, shard int) clause.Expression {
+	return directive(func(o *engine.Options) { o.On, o.Shard, o.Each = table, shard, "" })
+}
+
+// EachShard is a clause that runs a statement as it is on each shard of a table,
+// with a LIMIT and aggregates of its own, and gives their rows one after another.
+func EachShard(table string) clause.Expression {
+	return directive(func(o *engine.Options) { o.Each, o.On = table, "" })
+}
+
+// AllShards is a clause that exempts a statement, and its preloads, from RefuseAllShards.
+func AllShards() clause.Expression {
+	return directive(func(o *engine.Options) { o.AllShards = true })
+}
+
 // directive is a clause that changes how statements are routed, and adds no SQL.
 type directive func(*engine.Options)
 

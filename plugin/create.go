@@ -203,8 +203,12 @@ func (in *insertion) route(c *conn) {
 	hints := plan.Hints{
 		SomeFresh: in.fresh > 0, AllFresh: in.fresh > 0 && in.fresh == len(in.rows),
 		ConflictOnID: in.conflict != nil && len(in.conflict.Columns) == 1 && in.conflict.Columns[0].Name == in.column,
+		AllShards:    true, // its own look-ups after an upsert
 	}
 	if *c = p.unwrap(stmt.ConnPool); c.session != nil {
+		if options, ok := directions(stmt); ok {
+			hints.On, hints.Shard = options.On, options.Shard
+		}
 		c.options.Hints, c.options.Primary, stmt.ConnPool = hints, true, c
 	} else {
 		stmt.ConnPool = p.routed(stmt.ConnPool)

@@ -14,7 +14,9 @@ var (
 	ErrConfig = fault.ErrConfig
 	// ErrUnsupported reports a statement that has no exact answer across shards.
 	ErrUnsupported = fault.ErrUnsupported
-	// ErrLimit reports a statement that is too long or too deeply nested.
+	// ErrAllShards reports a statement that RefuseAllShards forbids.
+	ErrAllShards = fault.ErrAllShards
+	// ErrLimit reports a statement that is too long or too deeply nested, or needs too many rows.
 	ErrLimit = fault.ErrLimit
 	// ErrShardKey reports a new row whose key is missing or has no single shard.
 	ErrShardKey = fault.ErrShardKey

@@ -126,3 +126,19 @@ func TestMockPostgres(t *testing.T) {
 	require.NoError(t, routed.Close())
 	require.NoError(t, mock.ExpectationsWereMet())
 }
+
+func TestMockMergesOrdersAndCounts(t *testing.T) {
+	db, mock := mocked(t, gorm.Config{}, sequence(), idplugin.Shard(&Company{}, router.ByTail(2)))
+	mock.ExpectQuery("SELECT * FROM `companies_0` ORDER BY id DESC LIMIT ?").WithArgs(3).WillReturnRows(mock.NewRows([]string{"id"}).AddRow(10).AddRow(2))
+	mock.ExpectQuery("SELECT * FROM `companies_1` ORDER BY id DESC LIMIT ?").WithArgs(3).WillReturnRows(mock.NewRows([]string{"id"}).AddRow(9).AddRow(1))
+	var companies []Company
+	require.NoError(t, db.Order("id DESC").Offset(1).Limit(2).Find(&companies).Error)
+	require.Equal(t, []Company{{9}, {2}}, companies)
+
+	mock.ExpectQuery("SELECT count(*) FROM `companies_0`").WillReturnRows(mock.NewRows([]string{"n"}).AddRow(3))
+	mock.ExpectQuery("SELECT count(*) FROM `companies_1`").WillReturnRows(mock.NewRows([]string{"n"}).AddRow(4))
+	var n int64
+	require.NoError(t, db.Model(&Company{}).Count(&n).Error)
+	require.EqualValues(t, 7, n)
+	require.ErrorContains(t, db.Model(&Company{}).Select("avg(id)").Scan(&n).Error, "test it on SQLite")
+}

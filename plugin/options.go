@@ -13,17 +13,19 @@ import (
 type Option func(*options)
 
 type options struct {
-	databases []gorm.Dialector
-	replicas  []replicaOption
-	mode      CommitMode
-	lockWait  time.Duration
-	shards    []shardOption
-	copies    []any
-	generator idgen.Generator
-	layout    *idgen.Layout
-	choices   []choiceOption
-	only      bool
-	named     map[string]scheme
+	databases  []gorm.Dialector
+	replicas   []replicaOption
+	mode       CommitMode
+	rowLimit   int64
+	refusesAll bool
+	lockWait   time.Duration
+	shards     []shardOption
+	copies     []any
+	generator  idgen.Generator
+	layout     *idgen.Layout
+	choices    []choiceOption
+	only       bool
+	named      map[string]scheme
 	// err is the first mistake in an option, which db.Use reports.
 	err error
 }
@@ -67,6 +69,20 @@ func Shard(model any, strategy router.Strategy, ruleOptions ...router.Option) Op
 func Broadcast(models ...any) Option {
 	return func(o *options) { o.copies = append(o.copies, models...) }
 }
+
+// WithRowLimit sets the most rows that one statement may bring from one database
+// to another, or read before it writes. The default is 100,000.
+func WithRowLimit(rows int) Option {
+	return func(o *options) {
+		if o.rowLimit = int64(rows); (rows < 1 || rows > 1e9) && o.err == nil {
+			o.err = configError("", "WithRowLimit was given %d, and takes 1 to 1,000,000,000", rows)
+		}
+	}
+}
+
+// RefuseAllShards refuses, with ErrAllShards, a statement in which nothing limits
+// a table's shard key, unless it has the clause AllShards, EachShard or OnShard.
+func RefuseAllShards() Option { return func(o *options) { o.refusesAll = true } }
 
 // WithGenerator supplies the default generator, so that no worker number is
 // leased. Plugin.Close leaves it open.

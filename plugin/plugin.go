@@ -46,7 +46,7 @@ type Plugin struct {
 
 // New returns a plugin for db.Use, which reports any mistake in the options.
 func New(opts ...Option) *Plugin {
-	p := &Plugin{options: options{lockWait: 10 * time.Second, named: map[string]scheme{
+	p := &Plugin{options: options{rowLimit: 100_000, lockWait: 10 * time.Second, named: map[string]scheme{
 		"uuid":     {strings: idgen.UUIDv4()},
 		"uuidv7":   {strings: idgen.UUIDv7()},
 		"objectid": {strings: idgen.ObjectIDs()},

@@ -190,10 +190,8 @@ func (s *shop) interfaces(t *testing.T) {
 
 func (s *shop) readRefusals(t *testing.T) {
 	for _, query := range []string{
-		"SELECT count(*) FROM orders",
-		"SELECT * FROM orders ORDER BY id",
-		"SELECT * FROM orders WHERE user_id = 1 AND amount IN (SELECT id FROM users)",
-		"SELECT * FROM users JOIN orders ON user_id = users.id WHERE user_id = 1",
+		"SELECT * FROM orders; SELECT 1",
+		"EXPLAIN SELECT * FROM orders",
 	} {
 		s.Refuses(t, idplugin.ErrUnsupported, func(db *gorm.DB) Result { return difftest.Find[Order](db.Raw(query)) })
 		s.Refuses(t, idplugin.ErrUnsupported, func(db *gorm.DB) Result { return Result{Err: db.Raw(query).Row().Scan(new(any))} })

@@ -62,6 +62,7 @@ func (p *Plugin) startSharding(ctx context.Context, db *gorm.DB) error {
 
 func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 	top := plan.Topology{Dialect: p.dialect, Mock: p.databases[0].mock, Tables: map[string]*plan.Table{}}
+	top.RowLimit, top.RefusesAll = p.options.rowLimit, p.options.refusesAll
 	if !top.Mock {
 		top.Dialect = p.dialect.WithModes(p.databases[0].modes)
 	}

@@ -135,11 +135,8 @@ func (s *shop) changes(t *testing.T) {
 	})
 	s.Same(t, func(db *gorm.DB) Result { return of(db.Exec("DELETE FROM events WHERE kind = 'kind2'"), nil) })
 	s.Same(t, func(db *gorm.DB) Result { return of(db.Delete(new(append([]Event{}, s.events[12:20]...))), nil) })
-	if s.Databases == 1 {
-		_ = s.Fails(t, func(db *gorm.DB) Result { return of(db.Exec("UPDATE events SET n = 37 - n"), nil) })
-	}
+	_ = s.Fails(t, func(db *gorm.DB) Result { return of(db.Exec("UPDATE events SET n = 37 - n"), nil) })
 	require.ErrorIs(t, s.Fails(t, func(db *gorm.DB) Result { return of(db.Delete(&Event{}), nil) }), gorm.ErrMissingWhereClause)
-	s.Refuses(t, idplugin.ErrUnsupported, func(db *gorm.DB) Result { return of(db.Exec("DELETE FROM events ORDER BY id LIMIT 1"), nil) })
 }
 
 func (s *shop) keyChanges(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/snowshard/snowshard/internal/dialect"
+	"github.com/snowshard/snowshard/internal/sqlscan"
 )
 
 // Table is what a server says about one table.
@@ -72,8 +73,14 @@ func Read(ctx context.Context, q Querier, d *dialect.Dialect, schema string, nam
 		c                   Column
 	)
 	query, args := d.ColumnsQuery(schema, names)
-	err := Each(ctx, q, query, args, []any{&name, &c.Name, &c.Type, &c.Collation, &c.Length, &c.Generated, &c.Computed}, func() {
-		c.classify()
+	err := Each(ctx, q, query, args, []any{&name, &c.Name, &c.Type, &c.Collation, &c.Length, &c.Generated, &c.Computed, &c.Collate}, func() {
+		// Every SQLite integer is 64 bits wide, whatever its declared type.
+		if c.classify(); d.Embedded && strings.Contains(strings.ToLower(c.Type), "int") {
+			c.Kind, c.Bits, c.Unsigned = Integer, 64, false
+		}
+		if d.Embedded && c.Collate != "" {
+			c.Collate = sqlscan.CollationIn(c.Collate, c.Name, d.Syntax)
+		}
 		t := table(name)
 		t.Columns = append(t.Columns, c)
 	})

@@ -25,6 +25,8 @@ const (
 // Column is what a server says about one column.
 type Column struct {
 	Name, Type, Collation string
+	// Collate is the collation as a COLLATE clause names it, also where Collation is "".
+	Collate string
 	// Length is the most characters in a MySQL string, or 0.
 	Length int64
 	// Generated is set for AUTO_INCREMENT and its equivalents.

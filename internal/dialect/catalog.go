@@ -11,7 +11,8 @@ type catalogQuery struct {
 }
 
 // ColumnsQuery selects, in column order: table, column, type, collation,
-// length in characters, whether it increments, and whether it is computed.
+// length in characters, whether it increments, whether it is computed, and the
+// collation as a COLLATE clause would name it, or on SQLite the table's definition.
 // An empty schema is the connection's own.
 func (d *Dialect) ColumnsQuery(schema string, tables []string) (string, []any) {
 	return d.fill(d.columns, schema, tables)
@@ -41,7 +42,8 @@ func mysqlCatalog(text string) catalogQuery {
 
 var mysqlColumns = mysqlCatalog(`
 SELECT table_name, column_name, column_type, COALESCE(collation_name, ''),
-  COALESCE(character_maximum_length, 0), extra LIKE '%auto_increment%', extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%'
+  COALESCE(character_maximum_length, 0), extra LIKE '%auto_increment%', extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%',
+  COALESCE(collation_name, '')
 FROM information_schema.columns WHERE table_name IN ({tables}) AND {schema}
 ORDER BY table_name, ordinal_position`)
 
@@ -58,7 +60,8 @@ func postgresCatalog(text string) catalogQuery {
 var postgresColumns = postgresCatalog(`
 SELECT t.relname, a.attname, format_type(a.atttypid, a.atttypmod),
   COALESCE((SELECT collname::text FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic), ''), 0,
-  a.attidentity = 'd' OR COALESCE(pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%', false), a.attgenerated <> ''
+  a.attidentity = 'd' OR COALESCE(pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%', false), a.attgenerated <> '',
+  COALESCE((SELECT quote_ident(collname) FROM pg_collation WHERE oid = a.attcollation), '')
 FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped
 LEFT JOIN pg_attrdef d ON d.adrelid = t.oid AND d.adnum = a.attnum
 WHERE t.relname IN ({tables}) AND {schema}
@@ -78,11 +81,11 @@ func sqliteCatalog(text string) catalogQuery { return catalogQuery{text, "1", "'
 // that a table uses one.
 const SomeCollation = "collate"
 
-// Every SQLite integer is 64 bits wide, whatever its declared type.
 var sqliteColumns = sqliteCatalog(`
-SELECT t.name, c.name, CASE WHEN c.type LIKE '%int%' THEN 'bigint' ELSE c.type END,
+SELECT t.name, c.name, c.type,
   CASE WHEN t.sql LIKE '%collate%' THEN '` + SomeCollation + `' ELSE '' END, 0,
-  c.pk = 1 AND c.type LIKE 'integer' AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk = 2), c.hidden > 0
+  c.pk = 1 AND c.type LIKE 'integer' AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk = 2), c.hidden > 0,
+  CASE WHEN t.sql LIKE '%collate%' THEN t.sql ELSE '' END
 FROM sqlite_master t, pragma_table_xinfo(t.name) c
 WHERE t.type = 'table' AND t.name IN ({tables}) AND {schema}
 ORDER BY t.name, c.cid`)

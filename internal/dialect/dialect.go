@@ -24,6 +24,24 @@ type Dialect struct {
 	// BracketedArms is set when the arms of a UNION may stand in brackets, and
 	// so have an ORDER BY and a LIMIT of their own.
 	BracketedArms bool
+	// WrapsLocks is set when an arm of a UNION can lock only from within a subquery,
+	// and a statement that reads a UNION cannot lock at all.
+	WrapsLocks bool
+	// CountsSelected is set when the rows of a SELECT count as affected.
+	CountsSelected bool
+	// UnionsRetype is set when a UNION may change the type of a column that all its arms agree on.
+	UnionsRetype bool
+	// GroupsByItem is set when an expression in GROUP BY may be selected only as a whole item.
+	GroupsByItem bool
+	// MisreadsUnions is set where some statements give wrong answers on a derived table.
+	MisreadsUnions bool
+	// NullsFirst is set when NULL sorts before every value.
+	NullsFirst bool
+	// CollationOf gives the collation of the expression {}.
+	CollationOf string
+	Combining   Combining
+	// SharedRead is the clause that makes a SELECT read as it would within a write.
+	SharedRead string
 	// ErrorsAbort is set when a failed statement aborts its transaction.
 	ErrorsAbort bool
 	// RolledBack and NewerTable, where set, occur in the text of an error that
@@ -64,23 +82,30 @@ type Dialect struct {
 
 var dialects = []Dialect{
 	{
-		Name:          "mysql",
-		Syntax:        sqlscan.Syntax{Flavor: sqlscan.MySQL, BackslashEscapes: true, DoubleQuotedStrings: true},
-		MaxParams:     65535,
-		BracketedArms: true,
-		ZeroGenerates: true,
-		RolledBack:    "Error 1213",
-		NewerTable:    "Error 1412",
-		CountsFromMax: true,
-		CurrentRead:   " FOR UPDATE",
-		RowIDs:        []string{"_rowid"},
-		Settings:      "SELECT COALESCE(DATABASE(), ''), @@sql_mode",
-		quote:         "`",
-		columns:       mysqlColumns,
-		Own:           mysqlOwn,
-		LockWait:      mysqlLockWait,
-		TwoPhase:      mysqlTwoPhase,
-		uniques:       mysqlUniques,
+		Name:           "mysql",
+		Syntax:         sqlscan.Syntax{Flavor: sqlscan.MySQL, BackslashEscapes: true, DoubleQuotedStrings: true},
+		MaxParams:      65535,
+		BracketedArms:  true,
+		ZeroGenerates:  true,
+		RolledBack:     "Error 1213",
+		NewerTable:     "Error 1412",
+		CountsFromMax:  true,
+		CurrentRead:    " FOR UPDATE",
+		RowIDs:         []string{"_rowid"},
+		Settings:       "SELECT COALESCE(DATABASE(), ''), @@sql_mode",
+		quote:          "`",
+		columns:        mysqlColumns,
+		Own:            mysqlOwn,
+		LockWait:       mysqlLockWait,
+		NullsFirst:     true,
+		CollationOf:    "COLLATION({})",
+		Combining:      mysqlCombining,
+		UnionsRetype:   true,
+		GroupsByItem:   true,
+		MisreadsUnions: true,
+		SharedRead:     " LOCK IN SHARE MODE",
+		TwoPhase:       mysqlTwoPhase,
+		uniques:        mysqlUniques,
 	},
 	{
 		Name:             "postgres",
@@ -96,6 +121,10 @@ var dialects = []Dialect{
 		columns:          postgresColumns,
 		Own:              postgresOwn,
 		LockWait:         postgresLockWait,
+		CountsSelected:   true,
+		WrapsLocks:       true,
+		CollationOf:      "pg_collation_for(CAST({} AS text))",
+		Combining:        postgresCombining,
 		TwoPhase:         postgresTwoPhase,
 		uniques:          postgresUniques,
 	},
@@ -114,6 +143,8 @@ var dialects = []Dialect{
 		columns:          sqliteColumns,
 		Own:              sqliteOwn,
 		LockWait:         sqliteLockWait,
+		NullsFirst:       true,
+		Combining:        sqliteCombining,
 		uniques:          sqliteUniques,
 	},
 }

@@ -16,6 +16,7 @@ var (
 	lost      = regexp.MustCompile(`^(invalid connection|Error (1040|1053|1927|4031)\b)|conn closed$|\(SQLSTATE (08...|57P0[1235]|25P03)\)$`)
 	unsent    = regexp.MustCompile(`^(failed to connect to|Error 1040\b)`)
 	contended = regexp.MustCompile(`Error (1205|1213|1614)\b|\(SQLSTATE (40001|40P01|55P03)\)|database is locked`)
+	reshaped  = regexp.MustCompile(`Error (1054|1222)\b|\(SQLSTATE (42703|42804)\)|same number of (result )?columns|no such column|cached plan must not change`)
 	repeated  = regexp.MustCompile(`(?i)already exists|duplicate (column|key|check|foreign key constraint) |does not exist|no such |not found|unknown (column|table)|check that .* exists|doesn't exist`)
 )
 
@@ -49,6 +50,9 @@ func Unanswered(err error) bool { return (Lost(err) || Interrupted(err)) && !Uns
 
 // Contended reports a deadlock, a lock that was not granted, or a failure to serialise.
 func Contended(err error) bool { return contended.MatchString(err.Error()) }
+
+// Reshaped matches what the servers say when a table's columns are not those expected.
+func Reshaped(err error) bool { return reshaped.MatchString(err.Error()) }
 
 // AlreadyApplied matches what the servers say of DDL that has run before.
 func AlreadyApplied(err error) bool { return repeated.MatchString(err.Error()) }

@@ -17,9 +17,6 @@ type Own struct {
 	// IndexOwners selects the tables that have the indexes in {names}. It is
 	// empty where DDL names an index's table.
 	IndexOwners string
-	// AsStored, where set, selects {column} with one byte put before any text,
-	// which keeps the driver from taking the text for a time.
-	AsStored string
 	// TransactionalDDL is set when DDL can be rolled back.
 	TransactionalDDL bool
 }
@@ -66,6 +63,5 @@ var sqliteOwn = Own{
 	UnclaimJoin:      ",",
 	Definition:       "SELECT type, sql FROM sqlite_master WHERE tbl_name = ? AND sql IS NOT NULL ORDER BY type <> 'table'",
 	IndexOwners:      "SELECT tbl_name FROM sqlite_master WHERE type = 'index' AND name IN ({names})",
-	AsStored:         "CASE typeof({column}) WHEN 'text' THEN 't' || {column} ELSE {column} END",
 	TransactionalDDL: true,
 }

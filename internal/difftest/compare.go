@@ -61,6 +61,20 @@ func spell(value any) string {
 // other. Either way the stored rows must agree afterwards.
 func (p *Pair) Try(t T, op Op) (sharded Result, refused bool) {
 	t.Helper()
+	sharded, refused = p.compare(t, op)
+	p.CompareStored(t)
+	return sharded, refused
+}
+
+// SameRead is Same for an op that writes nothing.
+func (p *Pair) SameRead(t T, op Op) {
+	t.Helper()
+	result, _ := p.compare(t, op)
+	require.NoError(t, result.Err)
+}
+
+func (p *Pair) compare(t T, op Op) (sharded Result, refused bool) {
+	t.Helper()
 	p.ids.operations++
 	p.ids.rewind()
 	sharded = op(p.Sharded)
@@ -75,7 +89,6 @@ func (p *Pair) Try(t T, op Op) (sharded Result, refused bool) {
 			require.Equal(t, plain.Affected, sharded.Affected, "RowsAffected")
 		}
 	}
-	p.compareStored(t)
 	return sharded, refused
 }
 

@@ -116,8 +116,20 @@ func NewPair(t testing.TB, mode Mode, models []any, rules ...idplugin.Option) *P
 
 	require.NoError(t, p.Plain.AutoMigrate(models...))
 	require.NoError(t, p.Sharded.AutoMigrate(models...))
+	p.listTables(t)
+	return p
+}
+
+// Create runs DDL that makes a table on both sides.
+func (p *Pair) Create(t testing.TB, ddl string) {
+	t.Helper()
+	require.NoError(t, p.Plain.Exec(ddl).Error)
+	require.NoError(t, p.Sharded.Exec(ddl).Error)
+	p.listTables(t)
+}
+
+func (p *Pair) listTables(t testing.TB) {
 	var err error
 	p.tables, err = p.Plain.Migrator().GetTables()
 	require.NoError(t, err)
-	return p
 }

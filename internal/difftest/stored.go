@@ -12,9 +12,9 @@ import (
 	"github.com/snowshard/snowshard/router"
 )
 
-// compareStored reads every table past the router. The shards together must
+// CompareStored reads every table past the router. The shards together must
 // hold the oracle's rows, each where its rule puts it.
-func (p *Pair) compareStored(t T) {
+func (p *Pair) CompareStored(t T) {
 	t.Helper()
 	pools := p.Plugin.Pools()
 	for _, table := range p.tables {

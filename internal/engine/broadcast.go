@@ -132,19 +132,17 @@ func (c *copier) read(ctx context.Context, store topology.Store) (map[string][]a
 		dest[i] = &values[i]
 	}
 	selected := slices.Clone(c.columns)
-	for i := 0; d.Own.AsStored != "" && i < len(selected); i++ {
-		selected[i] = strings.ReplaceAll(d.Own.AsStored, "{column}", selected[i])
+	for i := range selected {
+		selected[i] = strings.ReplaceAll(d.Exactly(""), "{}", selected[i])
 	}
 	rows := map[string][]any{}
 	// The bound limit also picks MySQL's binary protocol, in which floats are exact.
 	query := "SELECT " + strings.Join(selected, ",") + " FROM " + d.Quote(c.table) + " LIMIT " + d.Placeholders(1) + d.CurrentRead
 	err := catalog.Each(ctx, store, query, []any{maxCopiedRows + 1}, dest, func() {
 		for i, v := range values {
-			if text, ok := v.(string); ok && d.Own.AsStored != "" {
-				values[i] = text[1:]
-			}
+			values[i] = d.Unmark(v)
 		}
-		rows[fmt.Sprintf("%#v", values)] = slices.Clone(values)
+		rows[fmt.Sprintf("%#v", values)] = bindable(slices.Clone(values))
 	})
 	if len(rows) > maxCopiedRows {
 		return nil, fault.New(fault.ErrLimit, c.table, "shard it instead", "a broadcast table may have %d rows", maxCopiedRows)

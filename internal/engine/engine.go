@@ -38,6 +38,8 @@ type Config struct {
 	Cluster *twophase.Cluster
 	// LockWait limits the waits that could be part of a deadlock across databases.
 	LockWait time.Duration
+	// Lanes is the number of connections on which one statement may read a database.
+	Lanes int
 	// InMemory is set when a second connection may be another database.
 	InMemory bool
 	// NewIDs makes IDs for rows that an INSERT leaves without one. With tails,
@@ -106,17 +108,25 @@ func (e *Engine) Table(name string) *plan.Table {
 
 // update replaces a table with what change returns for it, unless that is nil.
 func (e *Engine) update(name string, change func(*plan.Table) *plan.Table) {
+	e.replan(func(top *plan.Topology) bool {
+		table := change(e.Table(name))
+		if table == nil {
+			return false
+		}
+		top.Tables = maps.Clone(top.Tables)
+		top.Tables[e.Dialect().Syntax.Name(name)] = table
+		e.forgetPrepared()
+		return true
+	})
+}
+
+// replan starts afresh with a copy of the topology, if change reports that it has changed that.
+func (e *Engine) replan(change func(*plan.Topology) bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	table := change(e.Table(name))
-	if table == nil {
-		return
+	if top := e.planner.Load().top; change(&top) {
+		e.planner.Store(newPlanner(top))
 	}
-	top := e.planner.Load().top
-	top.Tables = maps.Clone(top.Tables)
-	top.Tables[e.Dialect().Syntax.Name(name)] = table
-	e.planner.Store(newPlanner(top))
-	e.forgetPrepared()
 }
 
 // Sharded returns a table for which a text needs the router, or nil.

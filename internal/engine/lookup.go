@@ -23,7 +23,7 @@ func (s *Session) lookUp(ctx context.Context, table *plan.Table, ids []any, on v
 	j.plan, err = s.plan(ctx, fmt.Sprintf("SELECT %s,%s FROM %s WHERE %s IN (%s)%s",
 		idColumn, d.Quote(table.Shape.Key.Name), d.Quote(table.Name()), idColumn, d.Placeholders(len(ids)), lock))
 	if err == nil {
-		err = s.pick(ctx, &j, plan.Hints{})
+		err = s.pick(ctx, &j, plan.Hints{AllShards: true})
 	}
 	if err != nil {
 		return err

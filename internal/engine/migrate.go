@@ -102,7 +102,7 @@ func (s *Session) alter(ctx context.Context, c Change) error {
 	if s.tx.failed(err); err == nil {
 		err = journal.Close(ctx)
 	}
-	if err == nil {
+	if s.engine.forgetPrepared(); err == nil {
 		_, err = s.describe(ctx, c.Table)
 	}
 	return err

@@ -56,23 +56,38 @@ func (e *Engine) assumePeriods(name string, periods []int) {
 	})
 }
 
-// outdated reports that a statement failed on a period that another process
-// has dropped, and can run again now that this one knows.
+// outdated reports that a statement failed on a period that another process has
+// dropped, or on columns that it has changed, and can run again now that this one knows.
 func (s *Session) outdated(ctx context.Context, text string, failure error) bool {
 	p, err := s.engine.planner.Load().plan(text)
-	if err != nil || p.Table == nil || !p.Table.Periodic() || p.Definition != nil {
+	if err != nil || p.Table == nil || p.Definition != nil {
 		return false
 	}
-	named := slices.IndexFunc(p.Table.Shards(), func(at router.Location) bool { return strings.Contains(failure.Error(), at.Table) })
-	if named < 0 || s.readPeriods(ctx, p.Table.Name()) != nil {
-		return false
+	for _, table := range p.Sharded {
+		named := slices.IndexFunc(table.Shards(), func(at router.Location) bool { return table.Periodic() && strings.Contains(failure.Error(), at.Table) })
+		if named >= 0 && s.readPeriods(ctx, table.Name()) == nil && !slices.Contains(s.engine.Table(table.Name()).Shards(), table.Shards()[named]) {
+			return s.tx.usable(p.Verb) == nil
+		}
 	}
-	return !slices.Contains(s.engine.Table(p.Table.Name()).Shards(), p.Table.Shards()[named]) && s.tx.usable(p.Verb) == nil
+	return s.redescribe(ctx, p, failure)
 }
 
-// explain gives a type to the server's refusal of a period that is newer than
+// learnPeriods reads the periods of each of j's tables, and plans j again.
+func (s *Session) learnPeriods(ctx context.Context, j *job) (err error) {
+	for _, table := range j.plan.Sharded {
+		if table.Periodic() && err == nil {
+			err = s.readPeriods(ctx, table.Name())
+		}
+	}
+	if err == nil {
+		j.plan, err = s.plan(ctx, j.plan.Text())
+	}
+	return err
+}
+
+// explainPeriod gives a type to the server's refusal of a period that is newer than
 // the transaction's snapshot.
-func (s *Session) explain(text string, failure error) error {
+func (s *Session) explainPeriod(text string, failure error) error {
 	if failure == nil || !dialect.Says(failure, s.engine.Dialect().NewerTable) {
 		return failure
 	}

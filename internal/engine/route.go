@@ -25,9 +25,11 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 		return err
 	}
 	j.args, j.prepared = args, options.Prepared && j.plan.Verb != sqlscan.Define
+	j.side = options.side
 	j.replica = s.tx == nil && s.pinned == nil && !options.Primary && j.plan.OnlyReads()
 	if j.plan.Verb == sqlscan.Define {
 		s.engine.forgetPrepared()
+		s.engine.forgetOthers()
 	}
 	if j.plan.Definition != nil {
 		if j.defined, err = s.define(ctx, j.plan, args); j.defined || err != nil {
@@ -38,9 +40,12 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 	if j.plan.Table == nil {
 		j.Only = plan.Step{SQL: text, Args: args}
 	} else if !j.plan.Direct(args, options.Hints, &j.Only) {
-		if err := s.routeSharded(ctx, j, options.Hints); err != nil {
+		if err := s.routeSharded(ctx, j, s.hints(options)); err != nil || j.indirect() {
 			return err
 		}
+	}
+	if j.Only.Temporaries != nil {
+		j.listOnlyStep()
 	}
 	if s.tx != nil && j.plan.Verb == sqlscan.Delete {
 		s.tx.deleted = true
@@ -79,16 +84,34 @@ func (s *Session) recall(p *plan.Plan) error {
 	return nil
 }
 
+// hints adds what the session knows to what the caller has said.
+func (s *Session) hints(options Options) plan.Hints {
+	hints, name := options.Hints, s.engine.Dialect().Syntax.Name
+	if hints.On, hints.Each = name(hints.On), name(hints.Each); s.tx != nil {
+		hints.InTransaction, hints.HasWritten, hints.StaleCopies = true, len(s.tx.writers) > 0, s.tx.copied != nil
+	} else if s.pinned == nil && !options.side {
+		hints.Lanes = s.engine.config.Lanes
+	}
+	return hints
+}
+
 func (s *Session) routeSharded(ctx context.Context, j *job, hints plan.Hints) (err error) {
 	if !hints.AllFresh {
 		if rows := j.plan.WithoutID(j.args); rows != nil {
-			if hints, err = s.giveIDs(ctx, j, rows); err != nil {
+			if hints, err = s.giveIDs(ctx, j, rows, hints); err != nil {
 				return err
 			}
 		}
 	}
+	j.lanes = hints.Lanes
 	if err := s.pick(ctx, j, hints); err != nil {
 		return err
+	}
+	// A write reads within its own transaction.
+	if j.Feeds != nil && (s.tx != nil || !j.plan.Writes()) {
+		if err := s.feed(ctx, j, hints); err != nil {
+			return err
+		}
 	}
 	switch {
 	case j.Locate != nil:
@@ -104,18 +127,24 @@ func (s *Session) pick(ctx context.Context, j *job, hints plan.Hints) (err error
 	if j.Route, err = j.plan.Route(j.args, hints); err != nil || !j.Unknown {
 		return err
 	}
-	switch table := j.plan.Table.Name(); {
-	case s.engine.config.Topology.Mock:
-		s.engine.assumePeriods(table, j.Periods)
-	case j.plan.Verb == sqlscan.Insert:
-		err = s.needPeriods(ctx, table, j.Periods)
-	default:
-		err = s.readPeriods(ctx, table)
+	if !j.Creates && !s.engine.config.Topology.Mock {
+		if err := s.learnPeriods(ctx, j); err != nil {
+			return err
+		}
+		hints.Current = true
+		if j.Route, err = j.plan.Route(j.args, hints); err != nil || !j.Unknown {
+			return err
+		}
+	}
+	if table := j.plan.Table; s.engine.config.Topology.Mock && table.Periodic() {
+		s.engine.assumePeriods(table.Name(), j.Periods)
+	} else if j.Creates {
+		err = s.needPeriods(ctx, table.Name(), j.Periods)
+	}
+	if err == nil {
+		j.plan, err = s.plan(ctx, j.plan.Text())
 	}
 	if err != nil {
-		return err
-	}
-	if j.plan, err = s.plan(ctx, j.plan.Text()); err != nil {
 		return err
 	}
 	hints.Current = true
@@ -126,7 +155,7 @@ func (s *Session) pick(ctx context.Context, j *job, hints plan.Hints) (err error
 }
 
 // giveIDs rewrites j's INSERT so that the given rows have new IDs.
-func (s *Session) giveIDs(ctx context.Context, j *job, rows []int) (plan.Hints, error) {
+func (s *Session) giveIDs(ctx context.Context, j *job, rows []int, hints plan.Hints) (plan.Hints, error) {
 	tails, err := j.plan.Tails(rows, j.args)
 	if err != nil {
 		return plan.Hints{}, err
@@ -141,8 +170,8 @@ func (s *Session) giveIDs(ctx context.Context, j *job, rows []int) (plan.Hints, 
 	}
 	j.insertID, _ = reported.(int64)
 
-	text, args, hints := j.plan.WithIDs(j.args, rows, ids)
-	j.args = args
+	text, args, all := j.plan.WithIDs(j.args, rows, ids)
+	j.args, hints.SomeFresh, hints.AllFresh = args, true, all
 	j.plan, err = s.plan(ctx, text)
 	return hints, err
 }

@@ -19,15 +19,17 @@ type header struct {
 }
 
 // adopt takes the result's columns from rows.
-func (h *header) adopt(rows *sql.Rows) (err error) {
-	if h.types, err = rows.ColumnTypes(); err != nil {
-		return err
-	}
-	h.names, h.order, h.dest = make([]string, len(h.types)), make([]int, len(h.types)), make([]any, len(h.types))
-	for i, t := range h.types {
+func (h *header) adopt(rows *sql.Rows) error {
+	types, err := rows.ColumnTypes()
+	h.take(types)
+	return err
+}
+
+func (h *header) take(types []*sql.ColumnType) {
+	h.types, h.names, h.order, h.dest = types, make([]string, len(types)), make([]int, len(types)), make([]any, len(types))
+	for i, t := range types {
 		h.names[i], h.order[i] = t.Name(), i
 	}
-	return nil
 }
 
 // align matches a further shard's columns to the result's by name, since a *

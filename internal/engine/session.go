@@ -28,6 +28,8 @@ type Session struct {
 	// filled on first use.
 	pinned []lease
 	tx     *Tx
+	// locked is set when the lock is held already.
+	locked bool
 	// forgotten is the sqlscan.Recall that a statement on shards has left wrong.
 	forgotten *atomic.Uint32
 }
@@ -38,13 +40,13 @@ func (s *Session) Engine() *Engine { return s.engine }
 // lock serialises the statements of a transaction. The unexported methods of
 // Session and Tx expect it to be held.
 func (s *Session) lock() {
-	if s.tx != nil {
+	if s.tx != nil && !s.locked {
 		s.tx.mu.Lock()
 	}
 }
 
 func (s *Session) unlock() {
-	if s.tx != nil {
+	if s.tx != nil && !s.locked {
 		s.tx.mu.Unlock()
 	}
 }
@@ -96,6 +98,7 @@ func (s *Session) direct(ctx context.Context, database int, write bool) (Querier
 			return nil, err
 		}
 		s.tx.wrote(database)
+		s.engine.forgetOthers()
 	}
 	return s.querier(ctx, database)
 }

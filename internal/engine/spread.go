@@ -117,6 +117,13 @@ func (s *Session) step(ctx context.Context, j *job, step *plan.Step, returned *b
 	if err != nil {
 		return 0, err
 	}
+	if step.Temporaries != nil {
+		remove, err := s.engine.fill(ctx, q, step.Temporaries)
+		defer remove()
+		if err != nil {
+			return 0, err
+		}
+	}
 	if returned != nil && j.plan.Returning() {
 		rows, err := q.QueryContext(ctx, step.SQL, step.Args...)
 		if err != nil {
@@ -128,7 +135,7 @@ func (s *Session) step(ctx context.Context, j *job, step *plan.Step, returned *b
 	if err != nil {
 		return 0, err
 	}
-	if j.plan.Table == nil {
+	if !j.plan.ChangesShards() {
 		j.insertID, _ = res.LastInsertId()
 	}
 	return res.RowsAffected()

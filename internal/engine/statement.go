@@ -17,6 +17,8 @@ type Options struct {
 	Prepared bool
 	// Primary keeps a read away from the replicas.
 	Primary bool
+	// side sends a read to the side pools.
+	side bool
 }
 
 // job is one statement, planned and routed.
@@ -31,10 +33,18 @@ type job struct {
 	defined bool
 	// whole is set when Steps holds the route's Only step, which is atomic by itself.
 	whole bool
+	// cursor is set when the carrier gives the rows.
+	cursor driver.Rows
 }
 
 // way is how a statement's steps reach their databases.
-type way struct{ prepared, replica bool }
+type way struct {
+	prepared, replica, side bool
+	lanes                   int
+}
+
+// indirect reports whether the statement has yet to read what decides its steps.
+func (j *job) indirect() bool { return j.Stage != nil || j.Feeds != nil }
 
 // listOnlyStep makes a job of one step run the way that jobs of several do.
 func (j *job) listOnlyStep() {
@@ -49,7 +59,7 @@ func (s *Session) Exec(ctx context.Context, options Options, text string, args [
 	if err != nil && s.outdated(ctx, text, err) {
 		res, err = s.exec(ctx, options, text, args)
 	}
-	return res, s.explain(text, err)
+	return res, s.explainPeriod(text, err)
 }
 
 func (s *Session) exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
@@ -64,6 +74,10 @@ func (s *Session) exec(ctx context.Context, options Options, text string, args [
 		return s.everywhere(ctx, text, args)
 	case j.plan.Savepoint != "" && s.tx != nil:
 		return result{}, s.tx.savepoint(ctx, j.plan, text)
+	case j.plan.Verb == sqlscan.Read && (j.Steps != nil || j.Stage != nil):
+		return s.discard(ctx, &j, options)
+	case j.indirect():
+		return s.indirect(ctx, &j, options, plan.Logical{Text: text, Args: args}, nil)
 	case j.Steps != nil:
 		affected, err := s.spread(ctx, &j, nil)
 		if err != nil {
@@ -96,6 +110,26 @@ func (s *Session) exec(ctx context.Context, options Options, text string, args [
 	return res, nil
 }
 
+// discard runs a read for its locks, and counts its rows as a server would.
+func (s *Session) discard(ctx context.Context, j *job, options Options) (sql.Result, error) {
+	r, err := s.inner().open(ctx, j, options, plan.Logical{})
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.QueryContext(ctx, j.Only.SQL, j.Only.Args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var res result
+	for rows.Next() {
+		if s.engine.Dialect().CountsSelected {
+			res.affected++
+		}
+	}
+	return res, rows.Err()
+}
+
 // Query runs a statement that gives rows.
 func (s *Session) Query(ctx context.Context, options Options, text string, args []any) (rows *sql.Rows, err error) {
 	err = s.read(ctx, options, text, args, func(r runner, text string, args []any) error {
@@ -124,12 +158,14 @@ func (s *Session) read(ctx context.Context, options Options, text string, args [
 		var j job
 		r, err := s.source(ctx, &j, options, text, args)
 		if err == nil {
-			if err = open(r, j.Only.SQL, j.Only.Args); err != nil && j.Steps == nil {
+			if err = open(r, j.Only.SQL, j.Only.Args); err != nil && j.cursor == nil {
 				err = s.failure(&j, err)
+			} else if err != nil {
+				_ = j.cursor.Close()
 			}
 		}
 		if err == nil || retried || !s.outdated(ctx, text, err) {
-			return s.explain(text, err)
+			return s.explainPeriod(text, err)
 		}
 	}
 }
@@ -146,22 +182,44 @@ func (s *Session) failure(j *job, err error) error {
 
 // source returns what gives a statement's rows when it runs j.Only: one shard's
 // own database, or the carrier with a cursor.
-func (s *Session) source(ctx context.Context, j *job, options Options, text string, args []any) (r runner, err error) {
+func (s *Session) source(ctx context.Context, j *job, options Options, text string, args []any) (runner, error) {
 	if err := s.route(ctx, j, options, text, args); err != nil {
 		return nil, err
 	}
+	return s.open(ctx, j, options, plan.Logical{Text: text, Args: args})
+}
+
+func (s *Session) open(ctx context.Context, j *job, options Options, statement plan.Logical) (r runner, err error) {
+	if j.Stage != nil && !j.plan.Writes() {
+		statements, options, err := s.stages(ctx, j, options)
+		if err != nil {
+			return nil, err
+		}
+		*j = job{}
+		return s.source(ctx, j, options, statements[0].Text, statements[0].Args)
+	}
 	// A transaction on several databases must learn of an error that arrives
 	// among the rows, and must be able to close them before it commits.
-	if j.Steps == nil && s.tx != nil && j.plan.Verb != sqlscan.Other &&
+	if j.Steps == nil && !j.indirect() && s.tx != nil && j.plan.Verb != sqlscan.Other &&
 		(s.tx.spans(j.Only.Database) || len(s.tx.branches) > 1 && !j.plan.Writes()) {
 		j.listOnlyStep()
+	}
+	var types *typing
+	if j.Kind != plan.Single && j.plan.Retypes(j.Kind) {
+		if types = s.typing(ctx, j); j.Steps == nil {
+			j.listOnlyStep()
+		}
 	}
 	var cursor driver.Rows
 	switch {
 	case j.defined:
 		cursor = &buffer{}
 	case j.plan.Savepoint != "" && s.tx != nil:
-		cursor, err = &buffer{}, s.tx.savepoint(ctx, j.plan, text)
+		cursor, err = &buffer{}, s.tx.savepoint(ctx, j.plan, statement.Text)
+	case j.indirect():
+		returned := &buffer{}
+		_, err = s.indirect(ctx, j, options, statement, returned)
+		cursor = returned
 	case j.Steps == nil:
 		if r, err = s.only(ctx, j); err == nil && j.plan.Writes() && !j.Empty {
 			s.tx.wrote(j.Only.Database)
@@ -171,10 +229,22 @@ func (s *Session) source(ctx context.Context, j *job, options Options, text stri
 		returned := &buffer{}
 		_, err = s.spread(ctx, j, returned)
 		cursor = returned
+	case j.Merging != nil:
+		m, err := s.merge(ctx, j)
+		if err != nil {
+			return nil, err
+		}
+		types.apply(&m.header, j.plan.Memo)
+		cursor = m
 	default:
-		cursor, err = s.stream(ctx, j)
+		c, err := s.stream(ctx, j)
+		if err != nil {
+			return nil, err
+		}
+		types.apply(&c.header, j.plan.Memo)
+		cursor = c
 	}
-	j.Only = plan.Step{Args: []any{cursor}}
+	j.Only, j.cursor = plan.Step{Args: []any{cursor}}, cursor
 	return s.engine.carrier, err
 }
 
@@ -198,11 +268,14 @@ func (s *Session) only(ctx context.Context, j *job) (r runner, err error) {
 
 // runner returns what runs a step.
 func (s *Session) runner(ctx context.Context, w way, step *plan.Step) (runner, error) {
+	d := &s.engine.config.Databases[step.Database]
+	if w.side {
+		return d.Side, nil
+	}
 	q, err := s.querier(ctx, step.Database)
 	if err != nil {
 		return nil, err
 	}
-	d := &s.engine.config.Databases[step.Database]
 	if w.replica && d.Replicas != nil && ctx.Value(primaryKey{}) == nil {
 		if r := d.replica(); r != nil {
 			return replicated{q, r, w.prepared}, nil

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"io"
+	"sync"
 
 	"github.com/snowshard/snowshard/internal/plan"
 )
@@ -24,6 +25,8 @@ type stream struct {
 	current *sql.Rows
 	// database is that of current, or unknown.
 	database int
+	// cleanUp, if set, runs once the rows are closed.
+	cleanUp func()
 	// ready is set when current stands on a row that has not been given.
 	ready bool
 }
@@ -33,7 +36,14 @@ const unknown = -1
 // stream runs steps until one has a row, so that early errors are the query's
 // own and the column types come from a shard with data.
 func (s *Session) stream(ctx context.Context, j *job) (*stream, error) {
-	c := &stream{ctx: ctx, session: s, way: way{j.prepared && j.whole, j.replica}, steps: j.Steps, left: j.Limit}
+	c := &stream{ctx: ctx, session: s, way: j.way, steps: j.Steps, left: j.Limit}
+	c.way.prepared = j.prepared && j.whole
+	if tables := j.Steps[0].Temporaries; tables != nil {
+		if err := c.fill(j.Steps[0].Database, tables); err != nil {
+			_ = c.Close()
+			return nil, err
+		}
+	}
 	for i := 0; j.plan.Effects.Calls && i < len(j.Steps); i++ {
 		if _, err := s.querier(ctx, j.Steps[i].Database); err != nil {
 			return nil, err
@@ -41,6 +51,25 @@ func (s *Session) stream(ctx context.Context, j *job) (*stream, error) {
 		s.tx.mayHaveWritten(j.Steps[i].Database)
 	}
 	return c, c.advance(c.adopt)
+}
+
+// fill makes temporary tables, and keeps the stream on their connection.
+func (c *stream) fill(database int, tables []plan.Temporary) error {
+	s := c.session
+	if c.way = (way{}); s.tx == nil && s.pinned == nil {
+		c.session = &Session{engine: s.engine, pinned: make([]lease, s.engine.Databases())}
+	}
+	q, err := c.session.querier(c.ctx, database)
+	if err != nil {
+		return err
+	}
+	remove, err := s.engine.fill(c.ctx, q, tables)
+	c.cleanUp = sync.OnceFunc(func() {
+		if remove(); c.session != s {
+			c.session.release(c.session.pinned[database])
+		}
+	})
+	return err
 }
 
 // streamOf gives the rows of a result that is already open.
@@ -115,6 +144,9 @@ func (c *stream) Next(row []driver.Value) error {
 }
 
 func (c *stream) Close() error {
+	if c.cleanUp != nil {
+		defer c.cleanUp()
+	}
 	if c.current == nil {
 		return nil
 	}

@@ -75,7 +75,7 @@ func (s *Session) BeginIn(ctx context.Context, t *Tx, options *sql.TxOptions) er
 		return fault.New(fault.ErrInterrupted, "", "", "%w", err)
 	}
 	t.Session, t.ctx, t.options, t.mode, t.writers = *s, ctx, options, config.Mode, t.oneWriter[:0]
-	if t.tx = t; t.pinned == nil {
+	if t.tx, t.locked = t, false; t.pinned == nil {
 		t.forgotten = &t.ownForgotten
 	}
 	if t.mode == Atomic && (config.Cluster == nil || options != nil && options.ReadOnly) {

@@ -10,6 +10,7 @@ import (
 var (
 	ErrConfig        = errors.New("invalid configuration")
 	ErrUnsupported   = errors.New("statement cannot be routed")
+	ErrAllShards     = errors.New("statement reaches every shard")
 	ErrLimit         = errors.New("statement is past a limit")
 	ErrShardKey      = errors.New("row has no usable shard key")
 	ErrKeyChange     = errors.New("write would leave a row in the wrong shard")

@@ -13,16 +13,16 @@ import (
 
 // Define returns the plan's DDL for one physical table of t.
 func (p *Plan) Define(t *Table, at router.Location) string {
-	type edit struct {
+	type renaming struct {
 		sqlscan.Span
 		name string
 	}
 	d := p.Definition
-	edits := []edit{{d.Mention.Name, at.Table}, {d.Mention.Schema, p.top.Schemas[at.Database]}}
+	edits := []renaming{{d.Mention.Name, at.Table}, {d.Mention.Schema, p.top.Schemas[at.Database]}}
 	for _, o := range d.Objects {
-		edits = append(edits, edit{o.Span, t.ObjectName(o.Name, o.Index, at)})
+		edits = append(edits, renaming{o.Span, t.ObjectName(o.Name, o.Index, at)})
 	}
-	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(edits, func(a, b renaming) int { return cmp.Compare(a.Start, b.Start) })
 
 	var sql strings.Builder
 	done := 0

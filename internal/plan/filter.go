@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
 
 // filter is the part of a WHERE clause that limits one column.
 type filter struct {
 	op    sqlscan.Op
+	table *Table
 	terms []*filter
 	// rows is an In's list, and at is the column's position in each row.
 	rows []sqlscan.Row
@@ -22,24 +24,78 @@ type filter struct {
 	low, high *sqlscan.Limit
 }
 
-// newFilter returns nil when c allows the column any value.
-func (p *Plan) newFilter(c *sqlscan.Condition, column string) *filter {
-	switch traits := p.Table.traits; c.Op {
-	case sqlscan.In:
-		if at := slices.Index(c.Columns, column); at >= 0 {
-			return &filter{op: c.Op, rows: c.Rows, at: at}
+// findFilters reads each source's conditions.
+func (p *Plan) findFilters() {
+	for _, s := range p.sources {
+		s.condition.Op = sqlscan.And
+		for _, e := range p.conditionsOn(s) {
+			s.condition.Terms = append(s.condition.Terms, p.scan.Condition(e))
 		}
-		if at := slices.Index(c.Columns, p.id); at >= 0 && traits.TailBits > 0 {
-			return &filter{op: c.Op, rows: c.Rows, at: at, onID: true}
+		if !p.simple() {
+			s.equal = p.equalities(s)
+		}
+	}
+	for _, s := range p.sources {
+		if !s.sharded() || !s.table.Shape.Prunes {
+			continue
+		}
+		key := s.table.Shape.Key
+		s.filter = p.filterOn(s, s, key, key)
+		for _, e := range s.equal {
+			if e.other.in == s.in && e.column.Kind == catalog.Integer && e.otherColumn.Kind == catalog.Integer && s.table.decides(e.column) && (e.column == key || !s.table.Shape.SpreadID) {
+				s.implied = append(s.implied, p.filterOn(s, e.other, e.column, e.otherColumn))
+			}
+		}
+	}
+}
+
+// filterOn returns the limits on a column of s that follow from those on an
+// equal column of another source, or on itself. It is nil if there are none.
+func (p *Plan) filterOn(s, other *source, column, otherColumn *catalog.Column) *filter {
+	shape := s.table.Shape
+	is := func(c *catalog.Column) func(sqlscan.Value) bool {
+		return func(v sqlscan.Value) bool {
+			owner, named := p.columnOf(other.in, v)
+			return owner == other && named == c && (!p.top.Dialect.Numbered || v.Text == c.Name)
+		}
+	}
+	b := filterBuilder{table: s.table, isKey: is(otherColumn), isID: func(sqlscan.Value) bool { return false }, ranges: column == shape.Key && s.table.traits.Ordered}
+	switch tailed := s.table.traits.TailBits > 0; {
+	case tailed && column == shape.ID:
+		b.isKey, b.isID = b.isID, b.isKey
+	case tailed && other == s:
+		b.isID = is(shape.ID)
+	}
+	return b.filter(&other.condition)
+}
+
+type filterBuilder struct {
+	table       *Table
+	isKey, isID func(sqlscan.Value) bool
+	ranges      bool
+}
+
+// filter returns nil when c allows the column any value.
+func (b *filterBuilder) filter(c *sqlscan.Condition) *filter {
+	switch c.Op {
+	case sqlscan.In:
+		if c.Rows[0].Values[0].Kind == sqlscan.Column && len(c.Rows) == 1 && len(c.Columns) == 1 {
+			return nil // a join
+		}
+		if at := slices.IndexFunc(c.Columns, b.isKey); at >= 0 {
+			return &filter{op: c.Op, table: b.table, rows: c.Rows, at: at}
+		}
+		if at := slices.IndexFunc(c.Columns, b.isID); at >= 0 {
+			return &filter{op: c.Op, table: b.table, rows: c.Rows, at: at, onID: true}
 		}
 	case sqlscan.Range:
-		if traits.Ordered && c.Columns[0] == column && column == p.key {
-			return &filter{op: c.Op, low: &c.Low, high: &c.High}
+		if b.ranges && b.isKey(c.Columns[0]) {
+			return &filter{op: c.Op, table: b.table, low: &c.Low, high: &c.High}
 		}
 	}
 	var terms []*filter
 	for i := range c.Terms {
-		if term := p.newFilter(&c.Terms[i], column); term != nil {
+		if term := b.filter(&c.Terms[i]); term != nil {
 			terms = append(terms, term)
 		} else if c.Op == sqlscan.Or {
 			return nil
@@ -109,6 +165,15 @@ func (l list) own(shard int) []int {
 	return l.order[start:end]
 }
 
+// reach returns the shards in which rows of s can count.
+func (p *Plan) reach(s *source, args []any, lists *[]list) shardSet {
+	set := p.prune(s.filter, args, lists)
+	for _, f := range s.implied {
+		set = set.intersect(p.prune(f, args, new([]list)))
+	}
+	return set
+}
+
 // prune returns the shards that can hold a row which passes f, and appends the
 // IN lists that can be split, in text order.
 func (p *Plan) prune(f *filter, args []any, lists *[]list) shardSet {
@@ -118,7 +183,7 @@ func (p *Plan) prune(f *filter, args []any, lists *[]list) shardSet {
 	case f.op == sqlscan.In:
 		return p.pruneList(f, args, lists)
 	case f.op == sqlscan.Range:
-		return shardSet{{p.edge(f.low, args, -1, 0), p.edge(f.high, args, 1, math.MaxInt)}}.tidy()
+		return shardSet{{p.edge(f.table, f.low, args, -1, 0), p.edge(f.table, f.high, args, 1, math.MaxInt)}}.tidy()
 	}
 	set := p.prune(f.terms[0], args, lists)
 	for _, term := range f.terms[1:] {
@@ -156,8 +221,8 @@ const zoneSpread = 26 * time.Hour
 
 // edge returns the outermost shard that one end of a range can reach, or open.
 // outward is -1 for the low end and 1 for the high end.
-func (p *Plan) edge(limit *sqlscan.Limit, args []any, outward int64, open int) int {
-	k, err := compared(&limit.Value, args, p.Table.Shape.Key)
+func (p *Plan) edge(table *Table, limit *sqlscan.Limit, args []any, outward int64, open int) int {
+	k, err := compared(&limit.Value, args, table.Shape.Key)
 	if err != nil {
 		return open
 	}
@@ -176,7 +241,7 @@ func (p *Plan) edge(limit *sqlscan.Limit, args []any, outward int64, open int) i
 	} else if ok {
 		value = t
 	}
-	shard, err := p.Table.Rule.Shard(value)
+	shard, err := table.Rule.Shard(value)
 	if err != nil {
 		return open
 	}

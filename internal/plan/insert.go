@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/snowshard/snowshard/internal/catalog"
@@ -32,6 +33,9 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 		if dest != anyShard && dest != shard {
 			return Route{}, p.Stranded()
 		}
+		if hints.pins(p.Table) && shard != hints.Shard {
+			return Route{}, p.Table.BadKey(i, fmt.Errorf("it belongs in shard %d, and OnShard names %d", shard, hints.Shard))
+		}
 		if p.Table.traits.TailBits > 0 {
 			if err := p.checkTail(i, args); err != nil {
 				return Route{}, err
@@ -45,7 +49,7 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 	}
 
 	if missing != nil {
-		return Route{Unknown: true, Periods: missing}, nil
+		return Route{Unknown: true, Creates: true, Periods: missing}, nil
 	}
 	var r Route
 	if same {
@@ -86,7 +90,7 @@ func (t *Table) BadKey(row int, cause error) error {
 // split gives each shard its own rows, in their order.
 func (p *Plan) split(shards []int, args []any) Route {
 	l := newList(p.st.Rows, shards)
-	r := Route{Limit: NoLimit, Steps: make([]Step, 0, min(len(shards), 16))}
+	r := Route{Kind: Scatter, Limit: NoLimit, Steps: make([]Step, 0, min(len(shards), 16))}
 	for rest := l.order; len(rest) > 0; {
 		shard := shards[rest[0]]
 		step := p.step(shard, []list{l}, args)
@@ -138,7 +142,7 @@ func (t *Table) DuplicateID() error {
 
 // WithoutID returns the rows of an INSERT that leave their ID to the database.
 func (p *Plan) WithoutID(args []any) []int {
-	if p.Verb != sqlscan.Insert || !p.Table.Shape.Generates || len(args) != p.arity {
+	if p.Verb != sqlscan.Insert || !p.ChangesShards() || !p.Table.Shape.Generates || len(args) != p.arity {
 		return nil
 	}
 	var rows []int
@@ -156,8 +160,8 @@ func (p *Plan) WithoutID(args []any) []int {
 }
 
 // WithIDs rewrites an INSERT, still on the logical table, so that the rows
-// from WithoutID have the given IDs.
-func (p *Plan) WithIDs(args []any, rows []int, ids []any) (string, []any, Hints) {
+// from WithoutID have the given IDs. It reports whether those are all its rows.
+func (p *Plan) WithIDs(args []any, rows []int, ids []any) (text string, newArgs []any, all bool) {
 	w := p.writer(args)
 	w.shard = noShard
 	at := 0
@@ -178,7 +182,7 @@ func (p *Plan) WithIDs(args []any, rows []int, ids []any) (string, []any, Hints)
 		w.bind(ids[n])
 	}
 	w.copy(at, len(p.text))
-	return w.sql.String(), w.args, Hints{SomeFresh: true, AllFresh: len(rows) == len(p.st.Rows)}
+	return w.sql.String(), w.args, len(rows) == len(p.st.Rows)
 }
 
 // InsertedID returns the ID of row i of an INSERT.

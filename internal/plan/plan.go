@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/snowshard/snowshard/internal/fault"
@@ -20,8 +21,11 @@ type Plan struct {
 	// Savepoint is the name in a savepoint statement.
 	Savepoint string
 	// Table is nil when the text names no sharded table, and so runs unchanged
-	// on database 0. While the table's Shape is nil, the plan cannot route.
-	Table *Table
+	// on database 0. Otherwise it is the first of Sharded, or the one that is changed.
+	Table   *Table
+	Sharded []*Table
+	// Undescribed lists the tables whose columns must be read before the plan can route.
+	Undescribed []string
 	// Definition is set when the text is DDL. It is then for Define, not Route.
 	// Its Table is nil if it names only an index, which may be a sharded table's.
 	Definition *sqlscan.Definition
@@ -30,10 +34,22 @@ type Plan struct {
 	Effects sqlscan.Effects
 	// Copied lists the broadcast tables that the text may change.
 	Copied []*Table
+	// Memo is for whoever runs the plan to keep something with it.
+	Memo *atomic.Value
 
 	top  *Topology
 	text string
 	st   *sqlscan.Statement
+	// scan is nil for a plain INSERT, whose tokens are many and no longer needed.
+	scan    *sqlscan.Source
+	sources []*source
+	// main is the source that is changed, or else the first that is sharded.
+	main  *source
+	local bool
+	forms func() forms
+	needs func() map[*source]*need
+	// rewrite, if set, writes a step in the place of the plain text.
+	rewrite func(*writer, []list)
 	// arity is the number of arguments; repeats is set when one is used twice.
 	arity   int
 	repeats bool
@@ -58,7 +74,9 @@ type Plan struct {
 }
 
 // Build plans a text.
-func (top *Topology) Build(text string) (*Plan, error) {
+func (top *Topology) Build(text string) (*Plan, error) { return top.build(text, false) }
+
+func (top *Topology) build(text string, again bool) (*Plan, error) {
 	p := &Plan{top: top, text: text}
 	suspect := top.suspect(text)
 	source, err := sqlscan.Scan(text, top.Dialect.Syntax)
@@ -80,7 +98,13 @@ func (top *Topology) Build(text string) (*Plan, error) {
 		return p, nil
 	}
 	if p.Verb != sqlscan.Define && p.Verb != sqlscan.Other {
-		return p, p.bind(source, nil)
+		if err := p.bind(source, nil); err != nil || p.main == nil {
+			return p, err
+		}
+		if titled := p.titled(); titled != "" && !again {
+			return top.build(titled, true)
+		}
+		return p, nil
 	}
 	d, err := source.Definition()
 	if err != nil {
@@ -97,29 +121,29 @@ func (top *Topology) Build(text string) (*Plan, error) {
 // bind finds the tables that a statement other than plain DDL uses.
 // notDefinition says why it is not that, if it might have been.
 func (p *Plan) bind(source *sqlscan.Source, notDefinition error) (err error) {
-	for _, ref := range source.Tables() {
-		t := p.top.resolve(ref)
-		switch {
+	mentioned := source.Tables()
+	for _, ref := range mentioned {
+		switch t := p.top.resolve(ref); {
 		case t == nil:
-			continue
 		case t.Role == Unruled:
 			return t.Ruled()
-		case t.Role == Broadcast && p.Verb != sqlscan.Define:
-			if p.Writes() && len(p.top.Schemas) > 1 && !slices.Contains(p.Copied, t) {
-				p.Copied = append(p.Copied, t)
-			}
-			continue
+		case t.Role != Broadcast || p.Verb == sqlscan.Define:
+			p.Table = cmp.Or(p.Table, t)
+		case p.Writes() && len(p.top.Schemas) > 1 && !slices.Contains(p.Copied, t):
+			p.Copied = append(p.Copied, t)
 		}
-		p.Table = t
-		if p.st, err = source.Statement(ref); err != nil {
-			return p.unsupported("send a plain statement on this table alone", "%w", cmp.Or(notDefinition, err))
-		}
-		if t.Shape == nil {
-			return nil
-		}
-		return p.analyse()
 	}
-	return nil
+	if p.Table == nil {
+		return nil
+	}
+	if p.st, err = source.Statement(); err != nil {
+		return p.unsupported("send one plain SELECT, INSERT, UPDATE or DELETE", "%w", cmp.Or(notDefinition, err))
+	}
+	p.scan, p.Memo = source, new(atomic.Value)
+	if err := p.findSources(mentioned); err != nil || p.Undescribed != nil {
+		return err
+	}
+	return p.analyse()
 }
 
 // Writes reports whether the statement may change rows or tables.
@@ -133,7 +157,7 @@ func (p *Plan) Writes() bool {
 
 // OnlyReads reports whether a replica can answer the statement.
 func (p *Plan) OnlyReads() bool {
-	return p.Effects.Query && !p.Writes() && !p.Effects.Locks && !p.Effects.Calls
+	return p.Verb == sqlscan.Read && !p.Effects.Locks && !p.Effects.Calls
 }
 
 // Text returns the SQL that was planned.
@@ -153,11 +177,15 @@ func (top *Topology) suspect(text string) *Table {
 // resolve returns the sharded table that ref names. A table of the same name
 // in another schema is not it.
 func (top *Topology) resolve(ref sqlscan.Table) *Table {
-	own := func(schema string) bool { return schema == "" || top.Dialect.Syntax.Name(schema) == ref.Schema }
-	if ref.Schema != "" && !slices.ContainsFunc(top.Schemas, own) {
+	if !top.owns(ref.Schema) {
 		return nil
 	}
 	return top.Tables[ref.Name]
+}
+
+// owns reports whether a qualifier, or none, stands for one of the databases.
+func (top *Topology) owns(qualifier string) bool {
+	return qualifier == "" || slices.ContainsFunc(top.Schemas, func(schema string) bool { return schema == "" || top.Dialect.Syntax.Name(schema) == qualifier })
 }
 
 // Weight estimates the bytes that the plan keeps alive.
@@ -167,6 +195,9 @@ func (p *Plan) Weight() int {
 	}
 	// Each value, bound or literal, takes about 150 bytes and at least two of the text.
 	weight := 1024 + 2*len(p.text) + 150*(len(p.st.Params)+strings.Count(p.text, ","))
+	if p.scan != nil {
+		weight += 2048 + p.scan.Weight()
+	}
 	if p.texts != nil {
 		weight += min(len(p.Table.locations), keptTexts) * (len(p.text) + 48)
 	}
@@ -180,20 +211,57 @@ func (p *Plan) unsupported(remedy, format string, args ...any) error {
 	return fault.New(fault.ErrUnsupported, p.Table.Name(), remedy, format, args...)
 }
 
-func (p *Plan) analyse() error {
+// ChangesShards reports whether the statement is a write to a sharded table.
+func (p *Plan) ChangesShards() bool { return p.main != nil && p.Writes() && p.main.sharded() }
+
+func (p *Plan) analyse() (err error) {
+	if err := p.checkSize(); err != nil && !p.simple() {
+		return err
+	}
+	p.main = p.sources[slices.IndexFunc(p.sources, (*source).sharded)]
+	if at := slices.IndexFunc(p.sources, func(s *source) bool { return s.sharded() && s.in == p.st.Top }); at >= 0 {
+		p.main = p.sources[at]
+	}
+	if p.Writes() {
+		if p.main, err = p.findTarget(); err != nil {
+			return err
+		}
+		p.Copied = slices.DeleteFunc(p.Copied, func(t *Table) bool { return t != p.main.table })
+		if len(p.Copied) == 0 {
+			p.Copied = nil
+		}
+	}
+	var renamed *source
+	if p.Writes() || p.simple() && !p.namesRow() {
+		renamed = p.main
+	}
+	if err := p.mark(renamed); err != nil {
+		return err
+	}
+	p.findFilters()
+	p.local, p.forms, p.needs = p.findLocal(), sync.OnceValue(p.findForms), sync.OnceValue(p.findNeeds)
+	if !p.main.sharded() {
+		return nil
+	}
+	p.Table, p.filter = p.main.table, p.main.filter
+	if p.Verb == sqlscan.Insert && p.st.Query != nil {
+		return nil
+	}
+	if p.Verb == sqlscan.Insert && p.st.Rows == nil {
+		return p.unsupported("write INSERT INTO table (columns) VALUES (…), or … SELECT", "its columns and its rows of values were not found to match")
+	}
+	return p.analyseKey()
+}
+
+// analyseKey finds what the statement says of the main table's key and ID.
+func (p *Plan) analyseKey() error {
 	shape, syntax := p.Table.Shape, p.top.Dialect.Syntax
 	p.key = syntax.Name(shape.Key.Name)
 	if shape.ID != nil {
 		p.id = syntax.Name(shape.ID.Name)
 	}
-	if err := p.mark(); err != nil {
-		return err
-	}
-	if shape.Prunes {
-		p.filter = p.newFilter(&p.st.Where, p.key)
-	}
 	if shape.SpreadID {
-		p.pin = p.newFilter(&p.st.Where, p.id).only().value()
+		p.pin = p.filterOn(p.main, p.main, shape.ID, shape.ID).only().value()
 	}
 	p.keyAt, p.idAt = slices.Index(p.st.Columns, p.key), -1
 	if p.id != "" {
@@ -204,7 +272,9 @@ func (p *Plan) analyse() error {
 			return err
 		}
 	}
-	p.direct = p.directFilter()
+	if p.direct = p.directFilter(); p.Verb == sqlscan.Insert && p.simple() {
+		p.scan = nil
+	}
 	return nil
 }
 
@@ -217,7 +287,7 @@ func (p *Plan) assign(a *sqlscan.Assignment) error {
 	shape, tailed := p.Table.Shape, p.Table.traits.TailBits > 0
 	switch {
 	case column != p.key && (column != p.id || !shape.SpreadID && !tailed):
-	case v.Kind == sqlscan.Column && v.Text == column:
+	case v.Kind == sqlscan.Column && v.Text == column && (p.simple() || p.owner(p.st.Top, v.Of, v.Text) == p.main):
 	case v.Kind == sqlscan.Proposed && v.Text == column:
 		// The proposed value chose the shard. Its tail fits the stored row too,
 		// unless the two met on an index that holds neither the key nor the ID.

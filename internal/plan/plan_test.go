@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -29,13 +31,14 @@ var update = flag.Bool("update", false, "rewrite the routes in testdata")
 func topology(t testing.TB, name string) *Topology {
 	d, ok := dialect.Named(name)
 	require.True(t, ok, name)
-	top := &Topology{Dialect: d, Schemas: []string{"shop", "shop1"}, Tables: map[string]*Table{}}
+	top := &Topology{Dialect: d, Schemas: []string{"shop", "shop1"}, Tables: map[string]*Table{}, RowLimit: 1000}
 	info := &catalog.Table{
 		Columns: []catalog.Column{
-			{Name: "id", Kind: catalog.Integer, Bits: 64},
+			{Name: "id", Type: "bigint", Kind: catalog.Integer, Bits: 64},
 			{Name: "user_id", Type: "int", Kind: catalog.Integer, Bits: 32},
-			{Name: "email", Kind: catalog.Text, Collation: "utf8mb4_general_ci"},
-			{Name: "at", Kind: catalog.Time, Unit: time.Millisecond},
+			{Name: "email", Type: "varchar(60)", Kind: catalog.Text, Collation: "utf8mb4_general_ci", Collate: "utf8mb4_general_ci"},
+			{Name: "at", Type: "datetime(3)", Kind: catalog.Time, Unit: time.Millisecond},
+			{Name: "state", Type: "enum('new','done')", Collate: "utf8mb4_bin"},
 		},
 		Uniques: []catalog.Unique{{Columns: []string{"id"}, Primary: true}},
 	}
@@ -59,6 +62,8 @@ func topology(t testing.TB, name string) *Topology {
 		sharded.Shape.Uniform = true
 		top.Tables[table] = sharded
 	}
+	top.Tables["countries"] = NewBroadcast("countries", 2, d)
+	top.Others = map[string]*catalog.Table{"users": info, "countries": info}
 	return top
 }
 
@@ -67,6 +72,14 @@ func describe(top *Topology, text string, args []any) []string {
 	p, err := top.Build(text)
 	if err != nil {
 		return []string{err.Error()}
+	}
+	if p.Undescribed != nil {
+		known := *top
+		known.Others = maps.Clone(top.Others)
+		for _, name := range p.Undescribed {
+			known.Others[top.Dialect.Syntax.Name(name)] = nil
+		}
+		return describe(&known, text, args)
 	}
 	if p.Table == nil {
 		return []string{"unchanged"}
@@ -103,26 +116,20 @@ func describe(top *Topology, text string, args []any) []string {
 	var lines []string
 	if r.Unknown {
 		lines = append(lines, fmt.Sprint("look for the periods ", r.Periods))
-		if r, err = p.Route(args, Hints{Current: true}); err != nil {
-			return []string{err.Error()}
-		} else if r.Unknown {
-			return lines
-		}
 	}
-	note := func(applies bool, format string, args ...any) {
-		if applies {
-			lines = append(lines, fmt.Sprintf(format, args...))
-		}
+	e, stage, err := p.Explain(args, Hints{Current: true, InTransaction: true})
+	if err != nil {
+		return []string{err.Error()}
 	}
-	note(r.Claims != nil, "check %d IDs in the other shards", len(r.Claims))
-	note(r.Locate != nil, "locate ID %v, confine: %t", r.Locate, r.Confine)
-	note(r.Steps != nil && r.Limit != NoLimit, "stop after %d rows", r.Limit)
-	if r.Steps == nil {
-		r.Steps = []Step{r.Only}
+	if e.Kind != "single" {
+		lines = append(lines, e.Kind)
 	}
-	for _, step := range r.Steps {
-		note(step.Strands, "must change nothing:")
-		note(true, "%d: %s %v", step.Database, step.SQL, step.Args)
+	lines = append(lines, e.Notes...)
+	if stage != nil {
+		lines = append(lines, fmt.Sprintf("%s: %s %v", stage.Why, stage.Text, stage.Args))
+	}
+	for _, s := range e.Statements {
+		lines = append(lines, strings.TrimPrefix(fmt.Sprintf("%s %d: %s %v", s.Purpose, s.Database, s.SQL, s.Args), "run "))
 	}
 	return lines
 }
@@ -200,6 +207,24 @@ func TestLimits(t *testing.T) {
 	require.ErrorIs(t, err, fault.ErrLimit)
 }
 
+// Each repeats one part as often as the limits allow, and far more often. The
+// test's time-out is what fails if planning is quadratic.
+func TestLargeStatementsEnd(t *testing.T) {
+	top := topology(t, "mysql")
+	for _, shape := range []string{
+		"SELECT <id + 1, >1 FROM orders ORDER BY at", "SELECT <sum(id) + >1 FROM orders", "SELECT <id AS n, >1 FROM orders ORDER BY <n, >1",
+		"SELECT 1 FROM orders GROUP BY <id + 1, >email", "SELECT 1 FROM orders o JOIN users u ON <o.at = u.at AND >1", "SELECT rank() OVER () FROM orders WHERE <state = 'a' AND >1",
+		"SELECT 1 FROM orders WHERE <id IN (SELECT id FROM users) AND >1", "SELECT 1 FROM <orders, >users", "SELECT <1, >1 FROM orders UNION SELECT 1",
+		"SELECT 1 FROM orders o JOIN users u WHERE <1 AND >1", "SELECT 1 FROM orders WHERE <CASE >1", "SELECT 1 FROM orders <LEFT >users",
+		"SELECT count(*) FROM orders HAVING <count(DISTINCT id + 1) + >1", "SELECT <min(state) + >rank() OVER () FROM orders", "SELECT 1 FROM orders <FOR UPDATE >",
+	} {
+		for _, n := range []int{60, 250, 4000, 30_000} {
+			text := regexp.MustCompile("<.*?>").ReplaceAllStringFunc(shape, func(part string) string { return strings.Repeat(part[1:len(part)-1], n) })
+			require.NotEmpty(t, describe(top, text, nil))
+		}
+	}
+}
+
 // Whatever the text, planning must end without a panic, and no physical
 // statement may still name a sharded table.
 func FuzzRoute(f *testing.F) {
@@ -225,11 +250,11 @@ func FuzzRoute(f *testing.F) {
 				args[i] = i
 			}
 			describe(top, text, args)
-			if p.Definition != nil {
+			if p.Definition != nil || p.Undescribed != nil {
 				continue
 			}
-			r, _ := p.Route(args, Hints{})
-			for _, step := range append(r.Steps, r.Only) {
+			e, _, _ := p.Explain(args, Hints{Current: true})
+			for _, step := range e.Statements {
 				if again, err := top.Build(step.SQL); err == nil {
 					require.Nil(t, again.Table, step.SQL)
 				}

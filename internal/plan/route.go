@@ -19,11 +19,47 @@ type Step struct {
 	// Rows are the positions, in the caller's VALUES list, of the rows it inserts.
 	Rows []int
 	// Strands is set when any row that it changes would be left in the wrong shard.
-	Strands bool
+	Strands     bool
+	Temporaries []Temporary
+}
+
+// Kind is a way to run a statement. The manual uses the same words.
+type Kind uint8
+
+// The kinds of Route.
+const (
+	// Single is one statement on one shard of each table.
+	Single Kind = iota
+	// Scatter runs on each shard, and gives their answers one after another.
+	Scatter
+	// Merge interleaves the shards' ordered answers.
+	Merge
+	// Aggregate has a server finish the shards' partial aggregates.
+	Aggregate
+	// Gather has a server run the statement over all the rows that it needs.
+	Gather
+	// Staged first runs a query, whose rows become part of the statement.
+	Staged
+)
+
+func (k Kind) String() string {
+	return [...]string{"single", "scatter", "merge", "aggregate", "gather", "staged"}[k]
 }
 
 // Route is what one call must run.
 type Route struct {
+	Kind Kind
+	// Stage is set, with nothing else, for a Staged route.
+	Stage *Stage
+	// Feeds, if any, must be read and given to Finish, which returns the real route.
+	Feeds   []Feed
+	Expects []Expectation
+	Finish  func([]Load) (Route, error)
+	// MayKeepOwn is set when Hints.KeepOwn would make the feeds smaller.
+	MayKeepOwn bool
+	// Merging is set when the steps' rows are not simply given one after another.
+	Merging *Merging
+
 	// Only is the whole statement when Steps is nil.
 	Only  Step
 	Steps []Step
@@ -40,8 +76,9 @@ type Route struct {
 	Claims []Claim
 	// Unknown is set, with no steps, when the statement may touch a period that
 	// is not known to exist. Periods lists them unless there are too many.
-	Unknown bool
-	Periods []int
+	// Creates is set when it inserts into them.
+	Unknown, Creates bool
+	Periods          []int
 }
 
 // NoLimit is the Limit of a route that needs every step.
@@ -62,12 +99,32 @@ type Hints struct {
 	ConflictOnID bool
 	// Current says that a period which is not known does not exist.
 	Current bool
+
+	// On names a table of which the statement sees only Shard. Each names one on
+	// each of whose shards it runs as it is. Both are as Syntax.Name gives them.
+	On, Each string
+	Shard    int
+	// AllShards lifts Topology.RefusesAll.
+	AllShards bool
+	// Lanes is the number of statements that may read one database at once.
+	Lanes int
+
+	InTransaction, HasWritten bool
+	// StaleCopies says that only database 0 has the broadcast tables' latest rows.
+	StaleCopies bool
+	// KeepOwn says that the finishing database is to read its own shards itself.
+	KeepOwn bool
+	// Narrowed counts the stages that led to this statement, and Settled allows no more.
+	Narrowed int
+	Settled  bool
 }
+
+func (h *Hints) pins(t *Table) bool { return h.On != "" && h.On == t.dialect.Syntax.Name(t.name) }
 
 // Direct is Route for the usual call: one value of the key, one shard, and
 // nothing to check. It reports false for any other.
 func (p *Plan) Direct(args []any, hints Hints, step *Step) bool {
-	if p.direct == nil || len(args) != p.arity || p.Verb == sqlscan.Insert && !hints.AllFresh {
+	if p.direct == nil || len(args) != p.arity || p.Verb == sqlscan.Insert && !hints.AllFresh || hints.On != "" {
 		return false
 	}
 	shard := p.matchedShard(p.direct, 0, args)
@@ -82,14 +139,14 @@ func (p *Plan) Direct(args []any, hints Hints, step *Step) bool {
 func (p *Plan) directFilter() *filter {
 	traits, st := &p.Table.traits, p.st
 	switch {
-	case p.newKey != nil || p.newID != nil:
+	case p.newKey != nil || p.newID != nil || !p.simple():
 		return nil
 	case p.Verb != sqlscan.Insert:
 		return p.filter.only()
 	case len(st.Rows) > 1 || p.keyAt < 0 || st.Upsert || p.top.Dialect.Lenient || traits.Time || traits.TailBits > 0:
 		return nil
 	}
-	return &filter{op: sqlscan.In, rows: st.Rows, at: p.keyAt}
+	return &filter{op: sqlscan.In, table: p.Table, rows: st.Rows, at: p.keyAt}
 }
 
 // Route picks the shards for one call. The plan must have a Table.
@@ -97,9 +154,67 @@ func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	if len(args) != p.arity {
 		return Route{}, p.unsupported("", "it has %d placeholders and %d arguments", p.arity, len(args))
 	}
-	if p.Table.traits.Time {
+	if p.main.sharded() && p.Table.traits.Time {
 		args = p.settleTimes(args)
 	}
+	switch {
+	case p.Verb == sqlscan.Insert && p.st.Query != nil && p.main.sharded():
+		return p.insertSelect(args)
+	case p.simple():
+		return p.routeOwn(args, hints)
+	case !p.local || hints.On != "" && !hints.pins(p.Table):
+		return p.gather(args, hints)
+	case p.needsFirst(hints):
+		// Other tables are in database 0 alone.
+		if shards, _ := p.choose(p.Table, p.shards(args, new([]list)), Hints{On: hints.On, Shard: hints.Shard, AllShards: true}); p.Verb == sqlscan.Insert && len(p.top.Schemas) > 1 ||
+			p.Table.Periodic() && len(p.top.Schemas) > 1 || slices.ContainsFunc(shards, func(shard int) bool { return p.database(shard) != 0 }) {
+			return p.gather(args, hints)
+		}
+	}
+	return p.routeOwn(args, hints)
+}
+
+// needsFirst reports whether the statement names a table that only database 0 has.
+func (p *Plan) needsFirst(hints Hints) bool {
+	return slices.ContainsFunc(p.sources, func(s *source) bool { return s.stored && (s.table == nil || !s.sharded() && hints.StaleCopies) })
+}
+
+// shards returns where the main table's rows can count.
+func (p *Plan) shards(args []any, lists *[]list) shardSet {
+	set := p.reach(p.main, args, lists)
+	for _, s := range p.sources {
+		if p.local && s != p.main && s.sharded() && s.in == p.st.Top && !s.Left {
+			set = set.intersect(p.reach(s, args, new([]list)))
+		}
+	}
+	return set
+}
+
+// choose returns the shards of t in a set, in order of database. If none can
+// match, it returns one all the same, since any table gives the right empty answer.
+func (p *Plan) choose(t *Table, set shardSet, hints Hints) ([]int, error) {
+	if hints.pins(t) {
+		if !t.has(hints.Shard) {
+			return nil, fault.New(fault.ErrConfig, t.Name(), "", "OnShard names shard %d, which it does not have", hints.Shard)
+		}
+		return []int{hints.Shard}, nil
+	}
+	shards := t.within(set)
+	if p.top.RefusesAll && !hints.AllShards && hints.Each == "" && len(shards) > 1 && slices.Equal(set, everyShard()) {
+		return nil, fault.New(fault.ErrAllShards, t.Name(), "add a condition on "+t.Shape.Key.Name+", or the clause AllShards", "nothing in it limits the shard key")
+	}
+	if len(shards) == 0 {
+		return []int{t.locations[max(0, slices.IndexFunc(t.locations, func(at location) bool { return at.Database == 0 }))].Shard}, nil
+	}
+	// Visiting databases in one order keeps concurrent statements from deadlocking.
+	if !p.top.Mock && len(p.top.Schemas) > 1 {
+		slices.SortStableFunc(shards, func(a, b int) int { return cmp.Compare(t.database(a), t.database(b)) })
+	}
+	return shards, nil
+}
+
+// routeOwn routes the statement by its main table, as if it were local.
+func (p *Plan) routeOwn(args []any, hints Hints) (Route, error) {
 	if p.Verb == sqlscan.Insert {
 		return p.routeInsert(args, hints)
 	}
@@ -108,15 +223,16 @@ func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 		return Route{}, err
 	}
 	var lists []list
-	set := p.prune(p.filter, args, &lists)
+	set := p.shards(args, &lists)
 	if missing, incomplete := p.Table.missing(set); incomplete && !hints.Current {
 		return Route{Unknown: true, Periods: missing}, nil
 	}
-	shards := p.Table.within(set)
+	shards, err := p.choose(p.Table, set, hints)
 	switch {
-	case len(shards) == 0:
-		// No row matches, and any one table gives the right empty answer.
-		r := p.single(0, args)
+	case err != nil:
+		return Route{}, err
+	case len(shards) == 1 && !set.holds(shards[0]):
+		r := p.single(shards[0], args)
 		r.Empty = true
 		return r, nil
 	case dest != anyShard && !slices.Contains(shards, dest):
@@ -128,14 +244,13 @@ func (p *Plan) Route(args []any, hints Hints) (Route, error) {
 	if err := p.checkFanOut(len(shards), lists); err != nil {
 		return Route{}, err
 	}
-	// Visiting databases in one order keeps concurrent statements from deadlocking.
-	if !p.top.Mock {
-		slices.SortStableFunc(shards, func(a, b int) int { return cmp.Compare(p.database(a), p.database(b)) })
+	if hints.Each != "" && hints.Each != p.top.Dialect.Syntax.Name(p.Table.name) {
+		hints.Each = ""
 	}
-	if p.Verb == sqlscan.Select {
-		return p.routeRead(shards, lists, args)
+	if p.Verb == sqlscan.Read {
+		return p.routeRead(shards, lists, args, hints)
 	}
-	return p.routeChange(shards, dest, lists, args)
+	return p.routeChange(shards, dest, lists, args, hints)
 }
 
 // maxFanOutBytes bounds the text that one call repeats over its shards.
@@ -158,9 +273,12 @@ func (p *Plan) Stranded() error {
 	return p.keyChange("the new value of %s belongs in another shard than the row", p.key)
 }
 
-func (p *Plan) database(shard int) int { return p.Table.locations[p.Table.index(shard)].Database }
+func (p *Plan) database(shard int) int { return p.Table.database(shard) }
 
 func (p *Plan) single(shard int, args []any) Route {
+	if p.rewrite != nil {
+		return Route{Only: p.step(shard, nil, args)}
+	}
 	return Route{Only: Step{Database: p.database(shard), Shard: shard, SQL: p.physical(shard), Args: args}}
 }
 
@@ -214,15 +332,15 @@ func (p *Plan) Holds(shard int, args []any) (string, []any) {
 }
 
 // routeChange spreads an UPDATE or DELETE.
-func (p *Plan) routeChange(shards []int, dest int, lists []list, args []any) (Route, error) {
-	r := Route{Limit: NoLimit}
+func (p *Plan) routeChange(shards []int, dest int, lists []list, args []any, hints Hints) (Route, error) {
+	r := Route{Kind: Scatter, Limit: NoLimit}
 	switch _, pinned := p.pinned(args); {
 	case pinned && dest == anyShard:
 		r.Limit, r.Locate = 1, p.locator(args)
 	case pinned:
 		r.Limit = 1
-	case p.st.Ordered || p.st.Limited:
-		return Route{}, p.needsOneShard("ORDER BY or LIMIT")
+	case !p.st.Top.Page.Empty() && hints.Each == "":
+		return p.limitedChange(args)
 	}
 	for _, shard := range shards {
 		step := p.step(shard, lists, args)
@@ -235,9 +353,4 @@ func (p *Plan) routeChange(shards []int, dest int, lists []list, args []any) (Ro
 		}
 	}
 	return r, nil
-}
-
-func (p *Plan) needsOneShard(what string) error {
-	return fault.New(fault.ErrUnsupported, p.Table.Name(), "limit it to one shard with "+p.key+" = ?",
-		"it spans shards and has %s", what)
 }

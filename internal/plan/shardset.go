@@ -44,6 +44,10 @@ func (s shardSet) intersect(other shardSet) (both shardSet) {
 	return both
 }
 
+func (s shardSet) holds(shard int) bool {
+	return slices.ContainsFunc(s, func(span interval) bool { return span.first <= shard && shard <= span.last })
+}
+
 // within returns the table's shards that lie in the set, in order.
 func (t *Table) within(set shardSet) []int {
 	shards := make([]int, 0, len(set))

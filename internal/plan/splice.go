@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -14,21 +13,106 @@ import (
 type mark struct {
 	sqlscan.Span
 	// arg is an argument's index, or one of the constants below.
-	arg int
+	arg    int
+	source *source
 }
 
 const (
-	tableMark  = -1
-	schemaMark = -2
+	// tableMark is the physical table, and aliasMark that with the logical name as its alias.
+	tableMark = -1 - iota
+	aliasMark
+	schemaMark
+	// blankMark is the schema before an alias, which cannot have one.
+	blankMark
 )
 
-func (p *Plan) mark() error {
-	for _, m := range p.st.Mentions {
+// markNames finds where the statement names a sharded table, or the schema of a
+// broadcast one. The qualifiers of renamed get the physical name. Any other
+// physical table takes the logical name as its alias.
+func (p *Plan) markNames(renamed *source) {
+	name := func(s *source, m sqlscan.Mention, kind int) {
 		if m.Schema.End > 0 && p.top.Schemas[0] != "" {
-			p.names = append(p.names, mark{m.Schema, schemaMark})
+			p.names = append(p.names, mark{m.Schema, schemaMark, s})
 		}
-		p.names = append(p.names, mark{m.Name, tableMark})
+		if s.sharded() {
+			p.names = append(p.names, mark{m.Name, kind, s})
+		}
 	}
+	for _, s := range p.sources {
+		if s.table != nil && (s == renamed || s.Alias != "") {
+			name(s, s.Mention, tableMark)
+		} else if s.table != nil {
+			name(s, s.Mention, aliasMark)
+		}
+	}
+	for _, sel := range p.st.Selects {
+		for _, r := range sel.Refs {
+			if r.Of == "" {
+				continue
+			}
+			switch s := p.owner(sel, r.Of, r.Name); {
+			case s == nil || s.table == nil || s.Alias != "":
+			case s == renamed || !s.sharded():
+				name(s, r.Table, tableMark)
+			case r.Table.Schema.End > 0:
+				p.names = append(p.names, mark{sqlscan.Span{Start: r.Start, End: r.Table.Name.Start}, blankMark, s})
+			}
+		}
+	}
+	slices.SortFunc(p.names, func(a, b mark) int { return cmp.Compare(a.Start, b.Start) })
+}
+
+// namesRow reports whether a read uses its table's name for the whole row.
+func (p *Plan) namesRow() bool {
+	return slices.ContainsFunc(p.st.Top.Refs, func(r sqlscan.Ref) bool {
+		return r.Of == "" && r.Name == p.main.Table.Name && p.main.column(r.Name) == nil
+	})
+}
+
+// titled returns the text with an alias for each item that MySQL or SQLite would
+// name after a physical table, or "" if there is none. A mock is promised the
+// text that GORM wrote.
+func (p *Plan) titled() string {
+	if p.top.Mock || p.top.Dialect.Numbered || len(p.st.Selects) == 0 {
+		return ""
+	}
+	// A UNION's columns are named after its first arm's.
+	sel := p.st.Top
+	if at := slices.IndexFunc(p.st.Selects, func(s *sqlscan.Select) bool { return s.Items != nil && sel.Holds(s.Span) }); p.Verb == sqlscan.Read && at >= 0 {
+		sel = p.st.Selects[at]
+	}
+	var text strings.Builder
+	at := 0
+	for _, it := range sel.Items {
+		first, _ := slices.BinarySearchFunc(p.names, it.Start, func(m mark, offset int) int { return cmp.Compare(m.Start, offset) })
+		if it.Alias != "" || it.Star || first == len(p.names) || p.names[first].End > it.End || p.scan.Value(it.Expr).Kind == sqlscan.Column {
+			continue
+		}
+		if title, ok := p.scan.Title(it.Expr); ok {
+			text.WriteString(p.text[at:it.End] + " AS " + p.top.Dialect.Quote(title))
+			at = it.End
+		}
+	}
+	if at == 0 {
+		return ""
+	}
+	return text.String() + p.text[at:]
+}
+
+// aliasing returns the plan with every table under its logical name, as it must
+// be where a UNION stands for one.
+func (p *Plan) aliasing() *Plan {
+	if p.Writes() || !p.simple() {
+		return p
+	}
+	q := *p
+	q.names = nil
+	_ = q.mark(nil) // it has succeeded once
+	return &q
+}
+
+func (p *Plan) mark(renamed *source) error {
+	p.markNames(renamed)
 	if len(p.text) <= keptTextBytes {
 		p.texts = new([keptTexts]atomic.Pointer[shardText])
 	}
@@ -37,7 +121,7 @@ func (p *Plan) mark() error {
 		if param.Arg < 0 {
 			return p.unsupported("", "it has the placeholder $0")
 		}
-		p.marks = append(p.marks, mark{param.Span, param.Arg})
+		p.marks = append(p.marks, mark{Span: param.Span, arg: param.Arg})
 		p.arity = max(p.arity, param.Arg+1)
 		p.repeats = p.repeats || param.Arg != i
 	}
@@ -46,14 +130,18 @@ func (p *Plan) mark() error {
 }
 
 // name returns what stands at a table or schema mark in one shard.
-func (p *Plan) name(m mark, shard int) string {
-	switch {
+func (p *Plan) name(m mark, shard, database int) string {
+	switch t := m.source.table; {
 	case shard == noShard:
 		return p.text[m.Start:m.End]
 	case m.arg == tableMark:
-		return p.Table.quoted[p.Table.index(shard)]
+		return t.quoted[t.index(shard)]
+	case m.arg == aliasMark:
+		return t.quoted[t.index(shard)] + " AS " + p.text[m.Start:m.End]
+	case m.arg == blankMark:
+		return ""
 	}
-	return p.top.Dialect.Quote(p.top.Schemas[p.database(shard)])
+	return p.top.Dialect.Quote(p.top.Schemas[database])
 }
 
 // A plan for a short text keeps its physical texts, each in the slot of its
@@ -91,7 +179,7 @@ func (p *Plan) rename(shard int) string {
 	at := 0
 	for _, m := range p.names {
 		sql.WriteString(p.text[at:m.Start])
-		sql.WriteString(p.name(m, shard))
+		sql.WriteString(p.name(m, shard, p.database(shard)))
 		at = m.End
 	}
 	sql.WriteString(p.text[at:])
@@ -100,10 +188,15 @@ func (p *Plan) rename(shard int) string {
 
 // step returns the statement for one shard, with only its own part of each list.
 func (p *Plan) step(shard int, lists []list, args []any) Step {
-	if len(lists) == 0 {
+	if len(lists) == 0 && p.rewrite == nil {
 		return p.single(shard, args).Only
 	}
 	w := p.writer(args)
+	if w.shard, w.database = shard, p.database(shard); p.rewrite != nil {
+		rewritten := w // a copy, so that w can stay on the stack
+		p.rewrite(&rewritten, lists)
+		return rewritten.step(shard)
+	}
 	size, values := len(p.text)+8*len(p.names), len(args)
 	for _, l := range lists {
 		first, dropped := l.rows[0], len(l.rows)-max(len(l.own(shard)), 1)
@@ -114,102 +207,4 @@ func (p *Plan) step(shard int, lists []list, args []any) Step {
 	w.args = make([]any, 0, max(values, 0))
 	w.statement(shard, sqlscan.Span{End: len(p.text)}, lists)
 	return w.step(shard)
-}
-
-// writer builds a physical statement from pieces of the text.
-type writer struct {
-	plan  *Plan
-	given []any
-	shard int
-	// next is the first mark that the next copy may hold, unless it goes back.
-	next int
-
-	sql  strings.Builder
-	args []any
-	// numbers maps a given argument to its new number. Repeats must keep one
-	// number, since PostgreSQL infers a parameter's type from any of its uses.
-	numbers map[int]int
-}
-
-func (p *Plan) writer(args []any) writer {
-	w := writer{plan: p, given: args}
-	if p.repeats {
-		w.numbers = map[int]int{}
-	}
-	return w
-}
-
-func (w *writer) step(shard int) Step {
-	return Step{Database: w.plan.database(shard), Shard: shard, SQL: w.sql.String(), Args: w.args}
-}
-
-// statement writes a span of the text for one shard. Leaving out of an IN list
-// what only other shards can match changes nothing, since no list is under a NOT.
-func (w *writer) statement(shard int, span sqlscan.Span, lists []list) {
-	w.shard, w.next = shard, 0
-	at := span.Start
-	for _, l := range lists {
-		w.copy(at, l.rows[0].Start)
-		own := l.own(shard)
-		if len(own) == 0 { // the shard is needed for another branch of an OR
-			w.copy(l.rows[0].Start, l.rows[0].End)
-		}
-		for n, i := range own {
-			if n > 0 {
-				w.sql.WriteByte(',')
-			}
-			w.copy(l.rows[i].Start, l.rows[i].End)
-		}
-		at = l.rows[len(l.rows)-1].End
-	}
-	w.copy(at, span.End)
-}
-
-// copy writes the text in [from, to), which lies after all that this statement
-// has copied, filling in its marks.
-func (w *writer) copy(from, to int) {
-	text, marks := w.plan.text, w.plan.marks
-	for end := len(marks); w.next < end && marks[w.next].Start < from; {
-		if mid := (w.next + end) / 2; marks[mid].Start < from {
-			w.next = mid + 1
-		} else {
-			end = mid
-		}
-	}
-	for ; w.next < len(marks) && marks[w.next].Start < to; w.next++ {
-		m := marks[w.next]
-		w.sql.WriteString(text[from:m.Start])
-		from = m.End
-		if m.arg < 0 {
-			w.sql.WriteString(w.plan.name(m, w.shard))
-		} else {
-			w.bindGiven(m.arg)
-		}
-	}
-	w.sql.WriteString(text[from:to])
-}
-
-func (w *writer) bindGiven(arg int) {
-	if w.numbers != nil {
-		if number := w.numbers[arg]; number > 0 {
-			w.placeholder(number)
-			return
-		}
-		w.numbers[arg] = len(w.args) + 1
-	}
-	w.bind(w.given[arg])
-}
-
-func (w *writer) bind(value any) {
-	w.args = append(w.args, value)
-	w.placeholder(len(w.args))
-}
-
-func (w *writer) placeholder(number int) {
-	if !w.plan.top.Dialect.Numbered {
-		w.sql.WriteByte('?')
-		return
-	}
-	var buf [8]byte
-	w.sql.Write(strconv.AppendInt(append(buf[:0], '$'), int64(number), 10))
 }

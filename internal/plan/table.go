@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/router"
@@ -16,6 +17,13 @@ type Topology struct {
 	Schemas []string
 	// Tables is keyed by Syntax.Name of the logical name.
 	Tables map[string]*Table
+	// Others holds the columns of those other tables that have been looked for,
+	// and nil for one that was not found.
+	Others map[string]*catalog.Table
+	// RowLimit is the most rows that one statement brings from database to database.
+	RowLimit int64
+	// RefusesAll is set when a statement must have a condition that prunes.
+	RefusesAll bool
 	// Mock asks for one statement per shard and none that GORM would not send.
 	Mock bool
 }
@@ -140,6 +148,10 @@ func (t *Table) index(shard int) int {
 }
 
 func byShard(at router.Location, shard int) int { return cmp.Compare(at.Shard, shard) }
+
+type location = router.Location
+
+func (t *Table) database(shard int) int { return t.locations[t.index(shard)].Database }
 
 func (t *Table) has(shard int) bool { return t.index(shard) >= 0 }
 

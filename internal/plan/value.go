@@ -122,7 +122,7 @@ const (
 
 // matchedShard returns the shard of the rows that row i of an In can match.
 func (p *Plan) matchedShard(f *filter, i int, args []any) int {
-	v, shape, rule := &f.rows[i].Values[f.at], p.Table.Shape, p.Table.Rule
+	v, shape, rule := &f.rows[i].Values[f.at], f.table.Shape, f.table.Rule
 	column := shape.Key
 	if f.onID {
 		column = shape.ID
@@ -134,26 +134,26 @@ func (p *Plan) matchedShard(f *filter, i int, args []any) int {
 	case err != nil:
 		return anyShard
 	case f.onID:
-		if tail, ok := p.Table.tailOfID(k); ok {
+		if tail, ok := f.table.tailOfID(k); ok {
 			return int(tail) % rule.Shards()
 		}
 		return anyShard
 	}
 	shard, err := rule.ShardOf(k)
-	if err != nil || p.Table.traits.Time && p.roundsOver(k, time.Microsecond) {
+	if err != nil || f.table.traits.Time && f.table.roundsOver(k, time.Microsecond) {
 		return anyShard
 	}
 	return shard
 }
 
 // roundsOver reports a time that falls in the next period once rounded to unit.
-func (p *Plan) roundsOver(k router.Key, unit time.Duration) bool {
-	t, ok := k.Time()
-	if !ok || p.top.Dialect.TimesAreText {
+func (t *Table) roundsOver(k router.Key, unit time.Duration) bool {
+	instant, ok := k.Time()
+	if !ok || t.dialect.TimesAreText {
 		return false
 	}
-	exact, _ := p.Table.Rule.Period(t)
-	rounded, _ := p.Table.Rule.Period(t.Round(time.Microsecond).Round(unit))
+	exact, _ := t.Rule.Period(instant)
+	rounded, _ := t.Rule.Period(instant.Round(time.Microsecond).Round(unit))
 	return exact != rounded
 }
 
@@ -169,7 +169,7 @@ func (p *Plan) settleTimes(args []any) []any {
 		if v == nil || v.Kind != sqlscan.Bound {
 			continue
 		}
-		if k, _ := router.KeyOf(args[v.Arg]); p.roundsOver(k, unit) {
+		if k, _ := router.KeyOf(args[v.Arg]); p.Table.roundsOver(k, unit) {
 			if !cloned {
 				args, cloned = slices.Clone(args), true
 			}

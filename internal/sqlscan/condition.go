@@ -20,9 +20,10 @@ const (
 // Condition is what is certain about a WHERE clause. Anything under a NOT is
 // Unknown, so making a part of a Condition truer never makes the whole falser.
 type Condition struct {
-	Op        Op
-	Terms     []Condition
-	Columns   []string
+	Op    Op
+	Terms []Condition
+	// Columns holds a Value of another Kind for an item that is no plain column.
+	Columns   []Value
 	Rows      []Row
 	Low, High Limit
 }
@@ -118,7 +119,7 @@ func (s *Source) comparison(r run) Condition {
 		if column.Kind != Column || low.Kind == Opaque || high.Kind == Opaque {
 			return Condition{}
 		}
-		return Condition{Op: Range, Columns: []string{column.Text}, Low: Limit{Value: low}, High: Limit{Value: high}}
+		return Condition{Op: Range, Columns: []Value{column}, Low: Limit{Value: low}, High: Limit{Value: high}}
 	default:
 		return binary(s.value(left), operator, s.value(right))
 	}
@@ -130,7 +131,7 @@ func (s *Source) comparison(r run) Condition {
 	if inner, ok := s.inside(left); ok {
 		left = inner
 	}
-	columns := s.columns(left)
+	columns := s.values(left)
 	rows, ok := s.rows(list, len(columns), len(columns) == 1)
 	if !ok {
 		return Condition{}
@@ -147,7 +148,7 @@ func binary(column Value, operator string, value Value) Condition {
 	if column.Kind != Column || value.Kind == Opaque {
 		return Condition{}
 	}
-	c := Condition{Op: Range, Columns: []string{column.Text}}
+	c := Condition{Op: Range, Columns: []Value{column}}
 	switch limit := (Limit{value, len(operator) == 1}); {
 	case operator[0] == '=':
 		c.Op, c.Rows = In, []Row{{value.Span, []Value{value}}}

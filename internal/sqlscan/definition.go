@@ -230,3 +230,18 @@ func (s *Source) item(d *Definition, verb string, r run) {
 		}
 	}
 }
+
+// CollationIn returns a column's collation as a CREATE TABLE writes it, or "".
+func CollationIn(definition, column string, syntax Syntax) string {
+	s, err := Scan(definition, syntax)
+	if err != nil {
+		return ""
+	}
+	open := s.find(0, len(s.tokens), "(")
+	for _, item := range s.split(run{open + 1, s.at(open).link}) {
+		if at := s.find(item.from, item.to, "collate"); at < item.to && s.name(item.from) == syntax.Name(column) {
+			return definition[s.at(at+1).Start:s.at(at+1).End]
+		}
+	}
+	return ""
+}

@@ -11,17 +11,15 @@ type Effects struct {
 	Calls bool
 	// Commits is set when MySQL commits the transaction before it.
 	Commits bool
-	// Query is set when it is a SELECT in any form.
-	Query bool
 }
 
 // Effects classifies the statement.
 func (s *Source) Effects() (e Effects) {
-	e.Query = s.is(0, "select", "with", "(")
 	e.Commits = !s.is(1, "temporary") &&
 		s.is(0, "create", "alter", "drop", "truncate", "rename", "lock", "unlock", "analyze", "optimize", "repair", "grant", "revoke", "flush")
 	for i := range s.tokens {
 		switch {
+		case s.at(i).kind > tokenQuoted && s.at(i).kind != tokenVariable:
 		case s.startsLock(i):
 			e.Locks = true
 		case s.at(i).kind == tokenVariable && s.syntax.Flavor == MySQL, s.is(i, "next") && s.is(i+1, "value"):
@@ -50,9 +48,6 @@ func (s *Source) callName(i int) string {
 	}
 	return s.name(i)
 }
-
-// IsScalar reports whether a function is built in, and reads one row alone.
-func IsScalar(name string) bool { return scalars[name] }
 
 func wordSet(words string) map[string]bool {
 	set := map[string]bool{}

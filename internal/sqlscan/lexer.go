@@ -33,6 +33,17 @@ func (s Syntax) Name(identifier string) string {
 	return strings.ToLower(identifier)
 }
 
+// Spelling returns a name as written without its quotes, in the case that the server stores.
+func (s Syntax) Spelling(written string) string {
+	switch {
+	case !isWordByte(written[0]):
+		return unquote(written)
+	case s.Flavor == Postgres:
+		return strings.ToLower(written)
+	}
+	return written
+}
+
 type kind uint8
 
 const (

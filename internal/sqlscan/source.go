@@ -55,6 +55,9 @@ func Scan(text string, syntax Syntax) (*Source, error) {
 	return s, nil
 }
 
+// Weight estimates the bytes that the tokens take.
+func (s *Source) Weight() int { return 48 * cap(s.tokens) }
+
 var endToken token
 
 // at returns token i, or an end token when there is none.
@@ -104,9 +107,11 @@ func (s *Source) split(r run) []run {
 	return parts
 }
 
-// inside returns the content of r if r is exactly one pair of parentheses.
+// inside returns the content of r if r is exactly one pair of parentheses, around
+// anything but a query.
 func (s *Source) inside(r run) (run, bool) {
-	return run{r.from + 1, r.to - 1}, r.from < r.to && s.is(r.from, "(") && s.after(r.from) == r.to
+	inner := run{r.from + 1, r.to - 1}
+	return inner, r.from < r.to && s.is(r.from, "(") && s.after(r.from) == r.to && !s.isQuery(inner)
 }
 
 func (s *Source) span(r run) Span { return Span{s.at(r.from).Start, s.at(r.to - 1).End} }

@@ -2,32 +2,31 @@ package sqlscan
 
 import "errors"
 
-// Statement is a SELECT, INSERT, UPDATE or DELETE on one table.
+// Statement is a SELECT, INSERT, UPDATE or DELETE.
 type Statement struct {
 	Verb Verb
 	// Body runs from the first token to the last, without a closing semicolon.
 	Body   Span
+	Whole  Expr
 	Params []Param
-	// Mentions are the table's name and the qualifiers that repeat it, in order.
-	Mentions []Mention
-	Where    Condition
-	Set      []Assignment
+	// Top gives the statement's rows, or is the frame of its write, whose first
+	// From is the table that an INSERT or a plain UPDATE or DELETE changes.
+	Top *Select
+	// Selects holds Top and every other, each before those within it.
+	Selects []*Select
+	CTEs    []string
+	// Targets are the tables that a DELETE lists before its FROM.
+	Targets []string
+	Set     []Assignment
+	// CountsRows is set by SQL_CALC_FOUND_ROWS.
+	CountsRows bool
+	Returning  bool
 
-	// Combines names the first thing that makes a result row depend on several
-	// stored rows, such as DISTINCT or GROUP BY, or is "".
-	Combines string
-	// Alone is set for a SELECT that cannot be part of a UNION.
-	Alone bool
-	// Calls are the functions in a SELECT's list and ORDER BY.
-	Calls []string
-	// Ordered, Limited and Locking report those clauses. Limit is Opaque unless
-	// the clause is a bare count, without an offset.
-	Ordered, Limited, Locking bool
-	Limit                     Value
-	Returning                 bool
-
+	// Query gives the rows of an INSERT that has no VALUES. QueryText includes any WITH.
+	Query     *Select
+	QueryText Span
 	// Columns and Rows are an INSERT's. ColumnsEnd is the offset of the column
-	// list's closing bracket.
+	// list's closing bracket, or 0 if there is no list.
 	Columns    []string
 	ColumnsEnd int
 	Rows       []Row
@@ -48,89 +47,90 @@ type Mention struct {
 
 // Assignment is one item of a SET list.
 type Assignment struct {
-	Column string
-	Value  Value
+	Column, Of string
+	Value      Value
 }
 
-// Statement analyses the text as a statement on table, which comes from Tables.
-// The error says what keeps it from being one.
-func (s *Source) Statement(table Table) (*Statement, error) {
+// Statement analyses the text. The error says what keeps it from being one.
+func (s *Source) Statement() (*Statement, error) {
 	verb, _ := s.Verb()
-	if err := s.checkSimple(verb); err != nil {
+	if err := s.checkPlain(verb); err != nil {
 		return nil, err
 	}
-	st := &Statement{Verb: verb, Body: s.span(run{0, len(s.tokens)}), Params: s.params}
-	st.Lenient = s.find(0, table.first, "ignore") < table.first
+	all := run{0, len(s.tokens)}
+	p := &parser{Source: s, st: &Statement{Verb: verb, Body: s.span(all), Whole: s.expr(all), Params: s.params}}
+	if verb == Read {
+		p.st.Top = p.query(all, nil)
+		return p.st, p.err
+	}
 
-	var err error
+	top := p.newSelect(all, nil)
+	p.st.Top = top
+	start := p.with(all, nil)
+	table := start + 1
+	for ; s.is(table, "low_priority", "high_priority", "delayed", "quick", "ignore", "into", "or") || s.is(table-1, "or"); table++ {
+		p.st.Lenient = p.st.Lenient || s.is(table, "ignore")
+	}
+	if start > 0 {
+		top.odd("WITH")
+	}
 	switch verb {
 	case Insert:
-		err = s.insert(st, table)
-	case Select:
-		s.selectList(st, run{1, table.first - 1})
-		err = s.clauses(st, table.last+1)
+		p.insert(top, start, table)
 	case Delete:
-		for i := 1; i < table.first; i++ {
-			if !s.is(i, "from", "low_priority", "quick", "ignore", "only") {
-				return nil, errors.New("it is a multi-table DELETE")
-			}
-		}
-		fallthrough
+		p.delete(top, table)
 	default:
-		err = s.clauses(st, table.last+1)
+		set := s.nextClause(table, all.to)
+		p.from(top, run{table, set})
+		if p.clauses(top, run{set, all.to}); len(p.st.Set) == 0 {
+			p.fail("its SET list was not found")
+		}
 	}
-	if err != nil {
-		return nil, err
+	if len(top.From) == 0 {
+		p.fail("it names no table")
 	}
-	st.Mentions = s.mentions(table)
-	return st, nil
+	return p.st, p.err
 }
 
-func (s *Source) checkSimple(verb Verb) error {
+func (s *Source) checkPlain(verb Verb) error {
 	switch {
 	case s.conditional:
 		return errors.New("it holds a /*! */ comment, which the server may or may not run")
 	case s.find(0, len(s.tokens), ";") < len(s.tokens):
 		return errors.New("it holds several statements")
-	case verb != Select && verb != Insert && verb != Update && verb != Delete:
+	case verb != Read && verb != Insert && verb != Update && verb != Delete:
 		return errors.New("it is not a plain SELECT, INSERT, UPDATE or DELETE")
 	}
 	for i := 1; i < len(s.tokens); i++ {
-		switch {
-		case s.is(i, "select", "union", "intersect", "except"):
-			return errors.New("it holds a subquery or a UNION")
+		switch t := s.at(i); {
+		case t.kind == tokenVariable && s.syntax.Flavor == SQLite:
+			return errors.New("it has a named or numbered parameter")
+		case t.kind != tokenWord:
 		case s.is(i, "indexed") && s.is(i+1, "by"), s.is(i, "constraint") && s.is(i-1, "on"):
 			return errors.New("it names an index or constraint, whose name differs in each shard")
-		case s.at(i).kind == tokenVariable && s.syntax.Flavor == SQLite:
-			return errors.New("it has a named or numbered parameter")
 		}
-	}
-	if len(s.Tables()) > 1 {
-		return errors.New("it joins tables")
 	}
 	return nil
 }
 
-// mentions finds the table's name and, unless an alias of the same name hides
-// it, each qualifier that repeats it.
-func (s *Source) mentions(table Table) []Mention {
-	alias := table.last + 1
-	if s.is(alias, "as") {
-		alias++
-	}
-	hidden := s.isName(alias) && s.name(alias) == table.Name
-
-	var mentions []Mention
-	lockedOf := false
-	for i := range s.tokens {
-		lockedOf = lockedOf || s.is(i, "of") && s.is(i-1, "update", "share")
-		qualifies := s.is(i+1, ".") && !s.is(i+3, ".") && (i < table.first || i > table.last)
-		if i != table.last && (hidden || !qualifies && !lockedOf || !s.isName(i) || s.name(i) != table.Name) {
-			continue
+// delete reads DELETE [targets] FROM tables [USING tables] and its clauses.
+func (p *parser) delete(top *Select, i int) {
+	n := len(p.tokens)
+	from := p.find(i, n, "from")
+	end := p.nextClause(from+1, n)
+	targets, tables := run{i, from}, run{from + 1, end}
+	if using := p.find(from, end, "using"); using < p.find(from, end, "join") {
+		if tables.from = using + 1; p.syntax.Flavor == MySQL {
+			targets = run{from + 1, using}
+		} else {
+			p.joins(top, run{from + 1, using})
 		}
-		mentions = append(mentions, s.mention(i))
 	}
-	return mentions
+	for _, target := range p.split(targets) {
+		p.st.Targets = append(p.st.Targets, p.name(p.tableRef(top, target.from)))
+	}
+	p.from(top, tables)
+	p.clauses(top, run{end, n})
 }
 
 func (s *Source) mention(i int) Mention {
@@ -141,116 +141,21 @@ func (s *Source) mention(i int) Mention {
 	return m
 }
 
-func (s *Source) selectList(st *Statement, r run) {
-	for i := r.from; i < r.to; i++ {
-		switch {
-		case s.is(i, "distinct", "distinctrow") && !s.isDistinctFrom(i+1):
-			st.combines("DISTINCT")
-		case s.is(i, "over"):
-			st.combines("a window function")
-		case s.is(i, "high_priority", "sql_cache", "sql_no_cache", "sql_buffer_result"):
-			st.Alone = true
-		case s.is(i, "sql_calc_found_rows"):
-			st.combines("SQL_CALC_FOUND_ROWS")
-		case s.at(i).kind == tokenVariable:
-			st.combines("a variable")
-		case s.isCall(i):
-			st.Calls = append(st.Calls, s.callName(i))
-		}
-	}
-}
-
-func (st *Statement) combines(what string) {
-	if st.Combines == "" {
-		st.Combines = what
-	}
-}
-
-// clauses reads everything after the table of a SELECT, UPDATE or DELETE.
-func (s *Source) clauses(st *Statement, from int) error {
-	n, filtered := len(s.tokens), false
-	for i := s.nextClause(from); i < n; {
-		body := run{i + 1, s.nextClause(i + 1)}
-		switch s.at(i).text {
-		case "set":
-			if err := s.assignments(st, body); err != nil {
-				return err
-			}
-		case "where":
-			if filtered {
-				return errors.New("it has two WHERE clauses")
-			}
-			st.Where, filtered = s.condition(body), true
-			// If a column was taken for the next clause, an OR may lie beyond it.
-			if s.is(body.to, "offset", "window", "returning", "fetch", "lock", "qualify", "procedure") {
-				for j := body.to; j < n; j = s.after(j) {
-					if s.is(j, "or") || s.isLoose(j) {
-						st.Where = Condition{}
-					}
-				}
-			}
-		case "group":
-			st.combines("GROUP BY")
-		case "having", "window", "qualify", "procedure":
-			st.combines("HAVING or a window")
-		case "order":
-			st.Ordered = true
-			s.selectList(st, run{body.from + 1, body.to})
-		case "limit", "offset", "fetch":
-			if st.Limit = (Value{}); s.is(i, "limit") && !st.Limited {
-				st.Limit = s.value(body)
-			}
-			st.Limited = true
-		case "for", "lock":
-			st.Locking = true
-		case "returning":
-			st.Returning = true
-		}
-		i = body.to
-	}
-	if st.Verb == Update && len(st.Set) == 0 {
-		return errors.New("its SET list was not found")
-	}
-	return nil
-}
-
-// nextClause returns the keyword that starts the next clause, or the end.
-func (s *Source) nextClause(i int) int {
-	for ; i < len(s.tokens); i = s.after(i) {
-		switch {
-		case s.is(i, "where", "having", "limit"),
-			s.is(i, "set") && !s.is(i-1, "character"),
-			s.is(i, "group", "order") && s.is(i+1, "by") && !s.is(i-1, "for"),
-			s.is(i, "for") && s.is(i+1, "update", "share", "no", "key"):
-			return i
-		case s.is(i, "offset", "window", "returning", "fetch", "lock", "qualify", "procedure") && !s.wantsOperand(i-1):
-			// Some servers let columns have these names.
-			return i
-		}
-	}
-	return len(s.tokens)
-}
-
-func (s *Source) wantsOperand(i int) bool {
-	return s.at(i).kind == tokenSymbol || s.is(i, "where", "set", "by", "and", "or", "xor", "not",
-		"between", "like", "case", "when", "then", "else", "update")
-}
-
-func (s *Source) assignments(st *Statement, r run) error {
-	for _, part := range s.split(r) {
-		equals := s.find(part.from, part.to, "=", ":=")
+func (p *parser) assignments(r run) {
+	for _, part := range p.split(r) {
+		equals := p.find(part.from, part.to, "=", ":=")
 		if equals == part.from || equals == part.to {
-			return errors.New("an item of its SET list is not column = value")
+			p.fail("an item of its SET list is not column = value")
+			return
 		}
 		// Anything but a plain column, such as (a, b) = … or a[1] = …, assigns
 		// something unknown to each name in it.
-		if target := s.value(run{part.from, equals}); target.Kind == Column {
-			st.Set = append(st.Set, Assignment{target.Text, s.value(run{equals + 1, part.to})})
+		if target := p.value(run{part.from, equals}); target.Kind == Column {
+			p.st.Set = append(p.st.Set, Assignment{target.Text, target.Of, p.value(run{equals + 1, part.to})})
 			continue
 		}
 		for i := part.from; i < equals; i++ {
-			st.Set = append(st.Set, Assignment{Column: s.name(i)})
+			p.st.Set = append(p.st.Set, Assignment{Column: p.name(i)})
 		}
 	}
-	return nil
 }

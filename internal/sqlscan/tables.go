@@ -8,6 +8,9 @@ type Table struct {
 	first, last int
 }
 
+// Is reports whether two Tables are the same words of the text.
+func (t Table) Is(other Table) bool { return t.Name == other.Name && t.last == other.last }
+
 // Tables returns every name that may be a table. In queries these are the
 // names in table positions, so a column or alias is not taken for a table. In
 // the rest of other statements they are all names that are not plainly columns.

@@ -27,6 +27,8 @@ type Value struct {
 	Kind ValueKind
 	Arg  int
 	Text string
+	// Of is the qualifier of a Column, or "".
+	Of string
 }
 
 func (s *Source) value(r run) Value {
@@ -46,9 +48,12 @@ func (s *Source) value(r run) Value {
 		v.Kind, v.Text = String, unquote(first.text)
 	case n == 1 && s.is(r.from, "null", "default"):
 		v.Kind = Null
-	case n > 0 && s.isName(r.from) && s.dotted(r.from) == r.to-1:
+	case n > 0 && s.isName(r.from) && (n > 1 || !s.isLiteral(r.from)) && s.dotted(r.from) == r.to-1:
 		v.Kind, v.Text = Column, s.name(r.to-1)
-		if n == 3 && s.name(r.from) == s.proposed {
+		if n > 1 {
+			v.Of = s.name(r.to - 3)
+		}
+		if n == 3 && v.Of == s.proposed {
 			v.Kind = Proposed
 		}
 	case n == 4 && s.is(r.from+1, "(") && s.isName(r.from+2):

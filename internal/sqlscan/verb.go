@@ -7,13 +7,14 @@ type Verb uint8
 const (
 	// Other may write: procedure calls, several statements, and the unknown.
 	Other Verb = iota
-	Select
+	// Read is a SELECT in any form.
+	Read
 	Insert
 	Update
 	Delete
 	// Define is CREATE, ALTER or DROP.
 	Define
-	// Inspect reads in some other way: SHOW, or a WITH that does not write.
+	// Inspect reads in some other way: SHOW, or EXPLAIN of what does not write.
 	Inspect
 	// Setting changes the connection: SET, RESET or PRAGMA.
 	Setting
@@ -30,12 +31,17 @@ func (s *Source) Verb() (Verb, string) {
 	if s.find(0, n, ";") < n && !s.is(0, "begin", "start") {
 		return Other, ""
 	}
-	switch s.at(0).text {
-	case "select":
-		if s.find(0, n, "into") < n {
+	writes := false
+	start := s.eachCTE(run{0, n}, func(_ int, body run) { writes = writes || s.mayWrite(body) })
+	if writes {
+		return Other, ""
+	}
+	switch s.at(start).text {
+	case "select", "(":
+		if s.find(0, n, "into") < n || s.is(start, "(") && s.mayWrite(run{start, n}) {
 			return Other, ""
 		}
-		return Select, ""
+		return Read, ""
 	case "insert", "replace":
 		return Insert, ""
 	case "update":
@@ -44,11 +50,9 @@ func (s *Source) Verb() (Verb, string) {
 		return Delete, ""
 	case "create", "alter", "drop":
 		return Define, ""
-	case "with", "(", "values", "table", "show", "describe", "desc", "explain":
-		for i := range s.tokens {
-			if s.is(i, "insert", "delete", "merge", "into") || s.startsUpdate(i) {
-				return Other, ""
-			}
+	case "values", "table", "show", "describe", "desc", "explain":
+		if s.mayWrite(run{0, n}) {
+			return Other, ""
 		}
 		return Inspect, ""
 	case "set", "reset", "pragma":
@@ -66,6 +70,15 @@ func (s *Source) Verb() (Verb, string) {
 		return Transaction, ""
 	}
 	return Other, ""
+}
+
+func (s *Source) mayWrite(r run) bool {
+	for i := r.from; i < r.to; i++ {
+		if s.is(i, "insert", "delete", "merge", "into") || s.startsUpdate(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // startsUpdate tells the UPDATE that names a table from those of upserts,
