@@ -46,7 +46,10 @@ func commits(b *testing.B, kind testserver.Kind, args ...string) {
 		require.NoError(b, db.Create([]Order{{ID: 1}, {ID: 2}, {ID: 4}}).Error)
 	}
 	one := &side{db: routed, ids: []int64{2, 4}}
-	b.Run("one", func(b *testing.B) { compare(b, twoUpdates, &side{db: plain, ids: one.ids}, one) })
-	b.Run("two", func(b *testing.B) { compare(b, twoUpdates, one, &side{db: routed, ids: []int64{2, 1}, next: 1 << 30}) })
-	b.Run("descending", func(b *testing.B) { compare(b, twoUpdates, one, &side{db: routed, ids: []int64{1, 2}, next: 1 << 40}) })
+	b.Run("one", func(b *testing.B) {
+		compare(b, (&side{db: plain, ids: one.ids}).doing(twoUpdates), one.doing(twoUpdates))
+	})
+	for name, two := range map[string]*side{"two": {routed, []int64{2, 1}, 1 << 30}, "descending": {routed, []int64{1, 2}, 1 << 40}} {
+		b.Run(name, func(b *testing.B) { compare(b, one.doing(twoUpdates), two.doing(twoUpdates)) })
+	}
 }

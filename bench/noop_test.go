@@ -27,6 +27,9 @@ func (noop) LastInsertId() (int64, error)                   { return 1, nil }
 func (noop) RowsAffected() (int64, error)                   { return 1, nil }
 
 func (n noop) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	if strings.HasPrefix(query, "DO ?;") {
+		return nil, driver.ErrSkip
+	}
 	if strings.HasPrefix(query, "INSERT IGNORE") {
 		n.topology[[2]driver.Value{args[0].Value, args[1].Value}] = args[2].Value
 	}

@@ -6,14 +6,12 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
-	"gorm.io/gorm/logger"
 
 	"github.com/snowshard/snowshard/idgen"
 	"github.com/snowshard/snowshard/internal/testserver"
@@ -49,6 +47,8 @@ type operation struct {
 	run  func(s *side) error
 }
 
+func (s *side) doing(op operation) func() error { return func() error { return op.run(s) } }
+
 func batch(n int) operation {
 	return operation{fmt.Sprint("Create", n), func(s *side) error { return s.db.Create(make([]Order, n)).Error }}
 }
@@ -57,6 +57,11 @@ var operations = []operation{
 	{"Create", func(s *side) error { return s.db.Create(&Order{UserID: 7, Status: "new", Amount: 100}).Error }},
 	{"First", func(s *side) error { return s.db.First(&Order{}, s.id()).Error }},
 	{"Update", func(s *side) error { return s.db.Model(&Order{ID: s.id()}).Update("status", "paid").Error }},
+	{"UpdateWithDeadline", func(s *side) error {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		return s.db.WithContext(ctx).Model(&Order{ID: s.id()}).Update("status", "paid").Error
+	}},
 	{"GenericFirst", func(s *side) error {
 		_, err := gorm.G[Order](s.db).Where("id = ?", s.id()).First(context.Background())
 		return err
@@ -123,7 +128,7 @@ func TestEveryOperationRunsOnTheNoopDriver(t *testing.T) {
 
 // BenchmarkServer runs the same operations on 16 shards of a real database.
 func BenchmarkServer(b *testing.B) {
-	for _, kind := range []testserver.Kind{testserver.MySQL, testserver.Postgres, testserver.SQLite} {
+	for _, kind := range []testserver.Kind{testserver.MySQL, testserver.MariaDB, testserver.Postgres, testserver.SQLite} {
 		b.Run(string(kind), func(b *testing.B) {
 			plain := open(b, testserver.NewDatabase(b, kind).Dialector(), gorm.Config{}, nil)
 			routed := open(b, testserver.NewDatabase(b, kind).Dialector(), gorm.Config{}, []idplugin.Option{idplugin.Shard(&Order{}, router.ByID(16))})
@@ -140,53 +145,15 @@ func BenchmarkServer(b *testing.B) {
 	}
 }
 
-func open(b testing.TB, dialector gorm.Dialector, config gorm.Config, options []idplugin.Option) *side {
-	config.Logger = logger.Discard
-	db, err := gorm.Open(dialector, &config)
-	require.NoError(b, err)
-	pool, err := db.DB()
-	require.NoError(b, err)
-	b.Cleanup(func() { _ = pool.Close() })
-	if options != nil {
-		require.NoError(b, db.Use(idplugin.New(options...)))
-	}
-	return &side{db: db}
-}
-
 func compareAll(b *testing.B, plain, routed *side) {
 	for _, op := range operations {
-		b.Run(op.name, func(b *testing.B) { compare(b, op, plain, routed) })
+		b.Run(op.name, func(b *testing.B) { compare(b, plain.doing(op), routed.doing(op)) })
 	}
 }
 
-// compare times the two sides in alternate turns of about 20 ms, long enough
-// for each to pay for its own garbage, and reports the median of the ratios.
-func compare(b *testing.B, op operation, plain, routed *side) {
-	turn := func(s *side) float64 {
-		start, n := time.Now(), 0
-		for ; time.Since(start) < 20*time.Millisecond; n += 4 {
-			for range 4 {
-				if err := op.run(s); err != nil {
-					b.Fatal(err)
-				}
-			}
-		}
-		return float64(time.Since(start)) / float64(n)
-	}
-	var plains, routeds, ratios []float64
-	for b.Loop() {
-		p, r := turn(plain), turn(routed)
-		plains, routeds, ratios = append(plains, p), append(routeds, r), append(ratios, r/p)
-	}
-	allocations := func(s *side) float64 { return testing.AllocsPerRun(20, func() { _ = op.run(s) }) }
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(plains), "plain-ns")
-	b.ReportMetric(median(routeds), "routed-ns")
-	b.ReportMetric(median(ratios), "ratio")
-	b.ReportMetric(allocations(routed)-allocations(plain), "more-allocs")
-}
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return values[len(values)/2]
+// BenchmarkShardCount compares a point query's time in the client with 1,024 shards and with 4.
+func BenchmarkShardCount(b *testing.B) {
+	_, few := onNoop(b, gorm.Config{}, 4)
+	_, many := onNoop(b, gorm.Config{}, 1024)
+	compare(b, few.doing(operations[1]), many.doing(operations[1]))
 }

@@ -7,6 +7,7 @@ import (
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/callbacks"
+	gormschema "gorm.io/gorm/schema"
 
 	"github.com/snowshard/snowshard/schema"
 )
@@ -30,7 +31,11 @@ func wrap(chain processor, name string, around func(db *gorm.DB, next func(*gorm
 // installCallbacks wraps the callbacks that send SQL. A callback merely placed
 // before them could be overruled by another plugin's.
 func (p *Plugin) installCallbacks(db *gorm.DB) error {
-	chains := db.Callback()
+	chains, begin := db.Callback(), "gorm:begin_transaction"
+	creates := newChain(chains.Create(), func(m *gormschema.Schema) bool { return m.BeforeSave || m.BeforeCreate || m.AfterCreate || m.AfterSave }, begin, "gorm:create")
+	updates := newChain(chains.Update(), func(m *gormschema.Schema) bool { return m.BeforeSave || m.BeforeUpdate || m.AfterUpdate || m.AfterSave }, begin, "gorm:update")
+	deletes := newChain(chains.Delete(), func(m *gormschema.Schema) bool { return m.BeforeDelete || m.AfterDelete }, begin, "gorm:delete")
+	creates.creates, p.ownCreate = true, isKnown(reflect.ValueOf(chains.Create().Get("gorm:create")))
 	err := errors.Join(
 		chains.Create().Before("*").Register("snowshard:find_key", p.findKeyEarly),
 		wrap(chains.Create(), "gorm:create", p.create),
@@ -47,9 +52,9 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 		wrap(chains.Delete(), "gorm:delete", p.route),
 		wrap(chains.Row(), "gorm:row", p.route),
 		wrap(chains.Raw(), "gorm:raw", p.route),
-		wrap(chains.Create(), "gorm:begin_transaction", p.begin),
-		wrap(chains.Update(), "gorm:begin_transaction", p.begin),
-		wrap(chains.Delete(), "gorm:begin_transaction", p.begin),
+		wrap(chains.Create(), begin, func(db *gorm.DB, next func(*gorm.DB)) { p.begin(db, next, creates) }),
+		wrap(chains.Update(), begin, func(db *gorm.DB, next func(*gorm.DB)) { p.begin(db, next, updates) }),
+		wrap(chains.Delete(), begin, func(db *gorm.DB, next func(*gorm.DB)) { p.begin(db, next, deletes) }),
 	)
 }
 
@@ -89,7 +94,7 @@ func unwrapped(db *gorm.DB, next func(*gorm.DB)) {
 }
 
 // begin makes the default transaction a routed one on any handle.
-func (p *Plugin) begin(db *gorm.DB, next func(*gorm.DB)) {
+func (p *Plugin) begin(db *gorm.DB, next func(*gorm.DB), of *chain) {
 	if db.SkipDefaultTransaction || db.Error != nil {
 		next(db)
 		return
@@ -99,6 +104,7 @@ func (p *Plugin) begin(db *gorm.DB, next func(*gorm.DB)) {
 	switch {
 	case c.session == nil || c.session.InTransaction():
 		next(db)
+	case c.session == &p.engine.Session && p.isLone(db, of):
 	case db.DefaultTransactionTimeout == 0 && reflect.ValueOf(next).Pointer() == gormsBegin:
 		// GORM's own would clone the statement and the Config, only to drop both.
 		if tx, err := c.begin(db.Statement.Context, nil); db.AddError(err) == nil {

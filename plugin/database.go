@@ -59,6 +59,13 @@ func (p *Plugin) connect(ctx context.Context, d *database) error {
 	return d.pool.QueryRowContext(ctx, p.dialect.Settings).Scan(&d.schema, &d.modes)
 }
 
+func (p *Plugin) abilities(ctx context.Context, d *database) (sqlpool.Abilities, error) {
+	if d.mock || p.dialect.Nothing == "" {
+		return sqlpool.Abilities{}, nil
+	}
+	return sqlpool.Probe(ctx, d.pool, p.dialect.Nothing)
+}
+
 // sibling returns a small pool that connects as pool does, or nil.
 func (p *Plugin) sibling(pool *sql.DB, size int) *sql.DB {
 	sibling, ok := sqlpool.Sibling(pool)

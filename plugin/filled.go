@@ -1,11 +1,14 @@
 package idplugin
 
 import (
+	"database/sql/driver"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/callbacks"
 	"gorm.io/gorm/clause"
 	gormschema "gorm.io/gorm/schema"
 )
@@ -43,20 +46,66 @@ func needsNames(f *gormschema.Field) bool {
 	return !f.Creatable || buildsSQL || f.IndirectFieldType.Kind() == reflect.Interface
 }
 
+// bindsWhole reports whether GORM sends each value of a field as one argument.
+func bindsWhole(f *gormschema.Field) bool {
+	value := reflect.New(f.IndirectFieldType).Interface()
+	_, isSQL := value.(clause.Expression)
+	_, isValuer := value.(driver.Valuer)
+	kind := f.IndirectFieldType.Kind()
+	isList := (kind == reflect.Slice || kind == reflect.Array) && f.FieldType != reflect.TypeFor[[]byte]()
+	return f.DBName == "" || !isSQL && (!isList || f.Serializer != nil || isValuer && f.FieldType.Implements(reflect.TypeFor[driver.Valuer]()))
+}
+
+// insertText is the SQL that GORM has built for so many rows of one model.
+type insertText struct {
+	rows int
+	sql  string
+}
+
+// maxKeptText bounds each of a model's insertTexts.
+const maxKeptText = 256 << 10
+
 // runFilled runs gorm:create on structs that all have their IDs.
 func (in *insertion) runFilled(next func(*gorm.DB)) {
-	stmt, model := in.db.Statement, in.db.Statement.Schema
-	if in.key.filled == nil || in.fresh != len(in.rows) || len(stmt.Selects)+len(stmt.Omits)+len(stmt.Clauses) > 0 {
+	p, k, stmt, model := in.plugin, in.key, in.db.Statement, in.db.Statement.Schema
+	if k.filled == nil || in.fresh != len(in.rows) || len(stmt.Selects)+len(stmt.Omits)+len(stmt.Clauses) > 0 {
 		unwrapped(in.db, next)
 		return
 	}
-	if slices.Contains(stmt.BuildClauses, "RETURNING") {
+	// A shard has nothing to say about the key, but a mock expects GORM's own text.
+	if slices.Contains(stmt.BuildClauses, "RETURNING") && (!k.sharded || p.databases[0].mock) {
 		stmt.AddClause(clause.Returning{Columns: []clause.Column{{Name: in.column}}})
 	}
-	if stmt.Schema = in.key.filled; stmt.Schema.FieldsByName == nil {
-		next(in.db) // no code of the program's runs
-	} else {
+	stmt.Schema = k.filled
+	switch {
+	case k.filled.FieldsByName != nil:
 		unwrapped(in.db, next)
+	case k.bindsWhole && p.ownCreate && stmt.TableExpr == nil && p.engine != nil:
+		in.runKept(next)
+	default:
+		next(in.db) // no code of the program's runs
 	}
 	stmt.Schema = model
+}
+
+// runKept spares GORM writing out a text that it has written before.
+func (in *insertion) runKept(next func(*gorm.DB)) {
+	stmt, slot := in.db.Statement, &in.key.texts[min(len(in.rows), len(in.key.texts))-1]
+	kept := slot.Load()
+	if kept == nil || kept.rows != len(in.rows) {
+		if next(in.db); in.db.Error == nil && stmt.SQL.Len() <= maxKeptText {
+			slot.Store(&insertText{len(in.rows), strings.Clone(stmt.SQL.String())})
+		}
+		return
+	}
+	values := callbacks.ConvertToCreateValues(stmt)
+	for _, row := range values.Values {
+		if len(values.Values) == 1 {
+			stmt.Vars = row
+		} else {
+			stmt.Vars = append(stmt.Vars, row...)
+		}
+	}
+	stmt.SQL.WriteString(kept.sql)
+	next(in.db)
 }

@@ -60,6 +60,10 @@ type key struct {
 	spacing int
 	// filled is the model as runFilled shows it to GORM, or nil.
 	filled *gormschema.Schema
+	// bindsWhole is set when its INSERT's text depends only on the number of rows.
+	// texts holds that for a few rows, and for the latest larger number.
+	bindsWhole bool
+	texts      [8]atomic.Pointer[insertText]
 	// err is a mistake in the model, which every Create reports.
 	err error
 	// info is the server's description of the table, once its column is known to be wide enough.
@@ -140,6 +144,7 @@ func (p *Plugin) findKey(model *gormschema.Schema, table string, sharded bool) *
 	if model != nil {
 		if k.err = k.checkField(); k.err == nil {
 			k.filled = withFilledKey(model, k.field)
+			k.bindsWhole = !slices.ContainsFunc(model.Fields, func(f *gormschema.Field) bool { return !bindsWhole(f) })
 		}
 	}
 	return k

@@ -17,6 +17,8 @@ type options struct {
 	replicas   []replicaOption
 	mode       CommitMode
 	rowLimit   int64
+	lanes      int
+	coalesces  bool
 	refusesAll bool
 	lockWait   time.Duration
 	shards     []shardOption
@@ -76,6 +78,21 @@ func WithRowLimit(rows int) Option {
 	return func(o *options) {
 		if o.rowLimit = int64(rows); (rows < 1 || rows > 1e9) && o.err == nil {
 			o.err = configError("", "WithRowLimit was given %d, and takes 1 to 1,000,000,000", rows)
+		}
+	}
+}
+
+// CoalesceInserts lets concurrent Creates of single rows with new IDs, outside
+// transactions, share one INSERT for each shard. A lone caller never waits, and
+// each returns once its own row is committed.
+func CoalesceInserts() Option { return func(o *options) { o.coalesces = true } }
+
+// WithParallelReads lets an ordered or grouped query outside a transaction read
+// each database on up to n connections. Each of them has a snapshot of its own.
+func WithParallelReads(n int) Option {
+	return func(o *options) {
+		if o.lanes = n; (n < 1 || n > 64) && o.err == nil {
+			o.err = configError("", "WithParallelReads was given %d, and takes 1 to 64", n)
 		}
 	}
 }

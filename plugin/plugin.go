@@ -33,6 +33,8 @@ type Plugin struct {
 	// These are nil without sharding. prepared is root in PrepareStmt mode.
 	engine         *engine.Engine
 	root, prepared *rootPool
+	// ownCreate is set when gorm:create was GORM's own.
+	ownCreate bool
 	// cluster is nil unless several databases can commit together.
 	cluster *twophase.Cluster
 
@@ -116,6 +118,9 @@ func (p *Plugin) start(db *gorm.DB) error {
 	}
 	p.keepPeriodsAhead(db)
 	p.recoverInBackground(db.Logger)
+	if p.engine != nil && !first.mock {
+		p.background(p.engine.Tend)
+	}
 	return nil
 }
 

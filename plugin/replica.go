@@ -53,7 +53,11 @@ func (p *Plugin) openReplicas(ctx context.Context, first *gorm.DB) error {
 		if d.schema != primary.schema {
 			return configError("", "%s is in the schema %q, and the database in %q", name, d.schema, primary.schema)
 		}
-		primary.replicas = append(primary.replicas, &engine.Replica{Pool: d.pool})
+		abilities, err := p.abilities(ctx, d)
+		if err != nil {
+			return err
+		}
+		primary.replicas = append(primary.replicas, &engine.Replica{Pool: d.pool, Abilities: abilities})
 	}
 	return nil
 }

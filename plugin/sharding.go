@@ -65,6 +65,9 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 	top.RowLimit, top.RefusesAll = p.options.rowLimit, p.options.refusesAll
 	if !top.Mock {
 		top.Dialect = p.dialect.WithModes(p.databases[0].modes)
+		if !top.Dialect.Autocommits {
+			return fault.New(ErrConfig, "", "add autocommit=1 to the DSN", "sharding needs autocommit, and the connection has it off")
+		}
 	}
 	for _, d := range p.databases {
 		top.Schemas = append(top.Schemas, d.schema)
@@ -80,14 +83,18 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 	}
 
 	config := engine.Config{
-		Topology: top, Mode: p.options.mode, LockWait: p.options.lockWait,
+		Topology: top, Mode: p.options.mode, LockWait: p.options.lockWait, Lanes: p.options.lanes, Coalesces: p.options.coalesces && !top.Mock,
 		InMemory: p.inMemory(), Now: db.NowFunc, OnClose: p.Close,
 		NewIDs: func(table string, n int, tails []uint64) ([]any, error) {
 			return schemes[table].values(n, p.engine.Table(table).Traits().TailBits, tails)
 		},
 	}
 	for _, d := range p.databases {
-		config.Databases = append(config.Databases, engine.Database{Pool: d.pool, Side: d.side, Spare: d.spare, Replicas: d.replicas})
+		abilities, err := p.abilities(ctx, d)
+		if err != nil {
+			return err
+		}
+		config.Databases = append(config.Databases, engine.Database{Pool: d.pool, Side: d.side, Spare: d.spare, Replicas: d.replicas, Abilities: abilities})
 	}
 	if err := p.findCluster(ctx, &config); err != nil {
 		return err

@@ -47,6 +47,17 @@ type Dialect struct {
 	// RolledBack and NewerTable, where set, occur in the text of an error that
 	// has ended the transaction, and of one for a table newer than its snapshot.
 	RolledBack, NewerTable string
+	// NoRoom and BadSyntax occur in the text of an error for one prepared statement
+	// too many, and of one for text that the server cannot read.
+	NoRoom, BadSyntax string
+	// PreparedHeld and PreparedAllowed, where there is such a limit, select how many prepared
+	// statements all clients hold, after a name, and how many they may.
+	PreparedHeld, PreparedAllowed string
+	// Nothing is a statement with one argument that does nothing, or "" where
+	// the driver's way with arguments does not matter.
+	Nothing string
+	// Autocommits is set when a statement outside any transaction commits.
+	Autocommits bool
 	// CountsFromMax is set when auto-increment goes on from the largest stored key.
 	CountsFromMax bool
 	// Embedded is set when a database is a file with a single writer.
@@ -82,30 +93,35 @@ type Dialect struct {
 
 var dialects = []Dialect{
 	{
-		Name:           "mysql",
-		Syntax:         sqlscan.Syntax{Flavor: sqlscan.MySQL, BackslashEscapes: true, DoubleQuotedStrings: true},
-		MaxParams:      65535,
-		BracketedArms:  true,
-		ZeroGenerates:  true,
-		RolledBack:     "Error 1213",
-		NewerTable:     "Error 1412",
-		CountsFromMax:  true,
-		CurrentRead:    " FOR UPDATE",
-		RowIDs:         []string{"_rowid"},
-		Settings:       "SELECT COALESCE(DATABASE(), ''), @@sql_mode",
-		quote:          "`",
-		columns:        mysqlColumns,
-		Own:            mysqlOwn,
-		LockWait:       mysqlLockWait,
-		NullsFirst:     true,
-		CollationOf:    "COLLATION({})",
-		Combining:      mysqlCombining,
-		UnionsRetype:   true,
-		GroupsByItem:   true,
-		MisreadsUnions: true,
-		SharedRead:     " LOCK IN SHARE MODE",
-		TwoPhase:       mysqlTwoPhase,
-		uniques:        mysqlUniques,
+		Name:            "mysql",
+		Syntax:          sqlscan.Syntax{Flavor: sqlscan.MySQL, BackslashEscapes: true, DoubleQuotedStrings: true},
+		MaxParams:       65535,
+		BracketedArms:   true,
+		ZeroGenerates:   true,
+		RolledBack:      "Error 1213",
+		NewerTable:      "Error 1412",
+		CountsFromMax:   true,
+		CurrentRead:     " FOR UPDATE",
+		RowIDs:          []string{"_rowid"},
+		Settings:        "SELECT COALESCE(DATABASE(), ''), CONCAT(@@sql_mode, IF(@@autocommit, '', ',NO_AUTOCOMMIT'))",
+		quote:           "`",
+		columns:         mysqlColumns,
+		Own:             mysqlOwn,
+		LockWait:        mysqlLockWait,
+		NullsFirst:      true,
+		CollationOf:     "COLLATION({})",
+		Combining:       mysqlCombining,
+		UnionsRetype:    true,
+		GroupsByItem:    true,
+		MisreadsUnions:  true,
+		NoRoom:          "Error 1461",
+		BadSyntax:       "Error 1064",
+		PreparedHeld:    "SHOW GLOBAL STATUS LIKE 'Prepared_stmt_count'",
+		PreparedAllowed: "SELECT @@max_prepared_stmt_count",
+		Nothing:         "DO ?",
+		SharedRead:      " LOCK IN SHARE MODE",
+		TwoPhase:        mysqlTwoPhase,
+		uniques:         mysqlUniques,
 	},
 	{
 		Name:             "postgres",
@@ -161,6 +177,7 @@ func Named(name string) (*Dialect, bool) {
 
 // WithModes returns the dialect of a connection whose Settings gave these modes.
 func (d Dialect) WithModes(modes string) *Dialect {
+	d.Autocommits = d.Embedded || !strings.Contains(modes, "NO_AUTOCOMMIT")
 	switch d.Syntax.Flavor {
 	case sqlscan.MySQL:
 		d.Syntax.BackslashEscapes = !strings.Contains(modes, "NO_BACKSLASH_ESCAPES")

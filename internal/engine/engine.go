@@ -12,6 +12,7 @@ import (
 
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/sqlpool"
 	"github.com/snowshard/snowshard/internal/twophase"
 )
 
@@ -22,8 +23,9 @@ type Database struct {
 	// program's. For an embedded database it is Pool itself.
 	Side *sql.DB
 	// Spare is nil, or a pool that allows Spares connections.
-	Spare    *sql.DB
-	Replicas []*Replica
+	Spare     *sql.DB
+	Replicas  []*Replica
+	Abilities sqlpool.Abilities
 
 	statements *statementCache
 	turn       atomic.Uint32
@@ -40,6 +42,8 @@ type Config struct {
 	LockWait time.Duration
 	// Lanes is the number of connections on which one statement may read a database.
 	Lanes int
+	// Coalesces lets single-row INSERTs of new IDs share a statement.
+	Coalesces bool
 	// InMemory is set when a second connection may be another database.
 	InMemory bool
 	// NewIDs makes IDs for rows that an INSERT leaves without one. With tails,
@@ -57,6 +61,8 @@ type Engine struct {
 	config Config
 	// tickets holds an element for each session that may use spare connections.
 	tickets chan struct{}
+	// wishes holds the statements that Tend is to prepare.
+	wishes chan wish
 
 	// planner is replaced whole when a table's shape changes.
 	planner atomic.Pointer[planner]
@@ -77,14 +83,17 @@ type Engine struct {
 
 // New returns an engine. It does no I/O.
 func New(config Config) *Engine {
-	e := &Engine{config: config, applied: map[string]int64{}, tickets: make(chan struct{}, Spares)}
+	e := &Engine{config: config, applied: map[string]int64{}, tickets: make(chan struct{}, Spares), wishes: make(chan wish, 64)}
+	newCache := func(pool *sql.DB) *statementCache {
+		return &statementCache{pool: pool, wanted: e.wishes, entries: map[string]*prepared{}}
+	}
 	e.Session = Session{engine: e, forgotten: new(atomic.Uint32)}
 	e.planner.Store(newPlanner(config.Topology))
 	for i := range config.Databases {
 		d := &config.Databases[i]
-		d.statements = newStatementCache()
+		d.statements = newCache(d.Pool)
 		for _, r := range d.Replicas {
-			r.statements = newStatementCache()
+			r.statements = newCache(r.Pool)
 		}
 	}
 	e.carrier = sql.OpenDB(connector{e})
@@ -139,18 +148,6 @@ func (e *Engine) Sharded(text string) (*plan.Table, error) {
 		return p.Copied[0], nil
 	}
 	return p.Table, nil
-}
-
-// forgetPrepared drops the prepared statements, which PostgreSQL refuses to
-// run once their result type has changed.
-func (e *Engine) forgetPrepared() {
-	for i := range e.config.Databases {
-		d := &e.config.Databases[i]
-		d.statements.entries.InvalidateAll()
-		for _, r := range d.Replicas {
-			r.statements.entries.InvalidateAll()
-		}
-	}
 }
 
 // Close frees what the engine holds. It leaves DB and the pools open.

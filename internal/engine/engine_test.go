@@ -58,18 +58,17 @@ func TestTransactionsThatWaitForEachOthersPoolEnd(t *testing.T) {
 
 func TestCachesAreBounded(t *testing.T) {
 	e := newEngine(t)
-	padding := strings.Repeat(" ", 20_000)
-	const texts = 2000
+	padding := strings.Repeat(" ", 10_000)
+	const texts = 3000
 	for i := range texts {
 		var n int
 		text := fmt.Sprintf("SELECT count(*) + %d FROM t WHERE id = ?%s", i, padding)
 		require.NoError(t, e.QueryRow(t.Context(), Options{Prepared: true}, text, []any{2}).Scan(&n))
 		require.Equal(t, i, n)
 	}
-	plans, statements := e.planner.Load().plans, e.config.Databases[0].statements.entries
+	plans := e.planner.Load().plans
 	plans.CleanUp()
-	statements.CleanUp()
 	require.Less(t, plans.EstimatedSize(), texts/2)
 	require.LessOrEqual(t, plans.WeightedSize(), uint64(planCacheBytes))
-	require.LessOrEqual(t, statements.EstimatedSize(), maxPrepared)
+	require.LessOrEqual(t, len(e.config.Databases[0].statements.entries), maxCached)
 }

@@ -145,7 +145,12 @@ func (c *scanner) next() (row []any, size int, err error) {
 	if err := c.rows.Scan(c.dest...); err != nil {
 		return nil, 0, err
 	}
-	for _, value := range row {
+	return row, sizeOf(row), nil
+}
+
+// sizeOf returns about the size of values as text.
+func sizeOf(values []any) (size int) {
+	for _, value := range values {
 		switch v := value.(type) {
 		case []byte:
 			size += len(v) + 3
@@ -155,7 +160,7 @@ func (c *scanner) next() (row []any, size int, err error) {
 			size += 16
 		}
 	}
-	return row, size, nil
+	return size
 }
 
 func resultTypes(columns []*sql.ColumnType) []dialect.ResultType {

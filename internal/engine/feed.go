@@ -44,7 +44,7 @@ func (s *Session) readFeeds(ctx context.Context, j *job) ([]plan.Load, error) {
 			b.table += ", " + f.Table
 		}
 	}
-	err := s.fanOut(ctx, j.way, steps, inTurn, func(i int, rows *sql.Rows, _ bool) (err error) {
+	err := s.fanOut(ctx, way{cached: j.cached, replica: j.replica, side: j.side, lanes: j.lanes}, steps, inTurn, func(i int, rows *sql.Rows, _ bool) (err error) {
 		if feeds[i] >= 0 {
 			parts[i], err = load(rows, b)
 			return err
@@ -67,7 +67,7 @@ func (s *Session) readFeeds(ctx context.Context, j *job) ([]plan.Load, error) {
 
 // fill makes the tables that a step on an embedded database reads, and returns
 // a function that removes them.
-func (e *Engine) fill(ctx context.Context, q Querier, tables []plan.Temporary) (remove func(), err error) {
+func (e *Engine) fill(ctx context.Context, q runner, tables []plan.Temporary) (remove func(), err error) {
 	remove = func() {
 		for _, table := range tables {
 			// No table can be dropped while another result is open on the connection.

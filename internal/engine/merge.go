@@ -73,6 +73,7 @@ func (s *Session) merge(ctx context.Context, j *job) (*merger, error) {
 	short := m.left != plan.NoLimit && m.left <= batchRows && m.skip <= batchRows-m.left
 	b := s.engine.newBudget(j.plan.Table.Name(), maxHeldBytes)
 	inTurn := m.how.Locks || !short && s.tx == nil && s.pinned == nil && s.engine.limitsPools()
+	j.prepared = false
 	err := s.fanOut(ctx, j.way, j.Steps, inTurn, func(i int, rows *sql.Rows, last bool) (err error) {
 		l := &m.lanes[i]
 		l.rows, l.database = rows, j.Steps[i].Database

@@ -59,6 +59,9 @@ func (e *Engine) assumePeriods(name string, periods []int) {
 // outdated reports that a statement failed on a period that another process has
 // dropped, or on columns that it has changed, and can run again now that this one knows.
 func (s *Session) outdated(ctx context.Context, text string, failure error) bool {
+	if s.madeRoom(failure) {
+		return true
+	}
 	p, err := s.engine.planner.Load().plan(text)
 	if err != nil || p.Table == nil || p.Definition != nil {
 		return false

@@ -4,68 +4,25 @@ import (
 	"context"
 	"database/sql"
 	"sync"
+	"sync/atomic"
+	"time"
 
-	"github.com/maypok86/otter/v2"
+	"github.com/snowshard/snowshard/internal/dialect"
 )
-
-// maxPrepared bounds the statements kept prepared for one database. A server
-// counts each once per connection, and MySQL allows 16,382 in all.
-const maxPrepared = 256
-
-// statementCache holds one database's prepared statements by physical text.
-type statementCache struct {
-	entries *otter.Cache[string, *prepared]
-}
 
 // prepared runs one text, as a prepared statement for as long as it is cached.
 type prepared struct {
-	pool *sql.DB
+	cache *statementCache
+	// idle counts the cache's rounds since it was last used.
+	idle atomic.Int32
+	// inTx is set for a mock's, which belongs to a transaction that has ended.
+	inTx bool
 
 	mu   sync.RWMutex
 	stmt *sql.Stmt // nil once evicted
 }
 
-func newStatementCache() *statementCache {
-	return &statementCache{otter.Must(&otter.Options[string, *prepared]{
-		MaximumSize: maxPrepared,
-		OnDeletion:  func(e otter.DeletionEvent[string, *prepared]) { e.Value.close() },
-	})}
-}
-
-// runner returns what runs text on q. Nothing is prepared on the pool for a
-// transaction, which could wait for the connection that it holds itself.
-func (c *statementCache) runner(ctx context.Context, q Querier, text string, mock bool) (runner, error) {
-	p, cached := c.entries.GetIfPresent(text)
-	switch q := q.(type) {
-	case *sql.DB:
-		if cached && p.pool != nil {
-			return p, nil
-		}
-		return c.prepare(ctx, q, q, text)
-	case *sql.Tx:
-		if !cached && mock { // a mock expects the Prepare that GORM would send
-			var err error
-			if p, err = c.prepare(ctx, q, nil, text); err != nil {
-				return nil, err
-			}
-		}
-		if p != nil {
-			return p.in(ctx, q), nil
-		}
-	}
-	return q, nil
-}
-
-func (c *statementCache) prepare(ctx context.Context, q Querier, pool *sql.DB, text string) (*prepared, error) {
-	stmt, err := q.PrepareContext(ctx, text)
-	if err != nil {
-		return nil, err
-	}
-	p := &prepared{pool: pool, stmt: stmt}
-	c.entries.Set(text, p)
-	return p, nil
-}
-
+// close waits for those who are running the statement.
 func (p *prepared) close() {
 	p.mu.Lock()
 	stmt := p.stmt
@@ -93,7 +50,7 @@ func (p *prepared) in(ctx context.Context, tx *sql.Tx) runner {
 // current must be called with mu held for reading.
 func (p *prepared) current() runner {
 	if p.stmt == nil {
-		return p.pool
+		return p.cache.pool
 	}
 	return statement{p.stmt}
 }
@@ -129,4 +86,27 @@ func (s statement) QueryContext(ctx context.Context, _ string, args ...any) (*sq
 
 func (s statement) QueryRowContext(ctx context.Context, _ string, args ...any) *sql.Row {
 	return s.stmt.QueryRowContext(ctx, args...)
+}
+
+// madeRoom reports that a statement failed because a server had no room to
+// prepare it, and can run again now that this process has given its own back.
+func (s *Session) madeRoom(failure error) bool {
+	if !dialect.Says(failure, s.engine.Dialect().NoRoom) {
+		return false
+	}
+	for cache := range s.engine.caches() {
+		for _, p := range cache.retreat() {
+			// In a transaction, the wait could be for a caller who needs its connection.
+			if s.tx == nil && s.pinned == nil {
+				p.close()
+			} else if p.mu.TryLock() {
+				p.mu.Unlock()
+				p.close()
+			} else {
+				go p.close()
+			}
+		}
+	}
+	time.Sleep(50 * time.Millisecond) // a server does not say when it has closed a statement
+	return true
 }

@@ -6,11 +6,13 @@ import (
 	"sync/atomic"
 
 	"github.com/snowshard/snowshard/internal/dialect"
+	"github.com/snowshard/snowshard/internal/sqlpool"
 )
 
 // Replica is a read-only copy of one database.
 type Replica struct {
-	Pool *sql.DB
+	Pool      *sql.DB
+	Abilities sqlpool.Abilities
 	// Up must be set before it is used. The engine clears it when it loses a connection.
 	Up atomic.Bool
 
@@ -39,16 +41,16 @@ func (d *Database) replica() *Replica {
 // replicated runs reads on a replica. Whatever fails there is asked of the
 // primary: the replica may be down, or may not have a new table yet.
 type replicated struct {
-	runner   // the primary
-	replica  *Replica
-	prepared bool
+	runner  // the primary
+	replica *Replica
+	way     way
 }
 
 func (r replicated) try(ctx context.Context, text string, read func(runner) error) (answered bool) {
 	var on runner = r.replica.Pool
 	var err error
-	if r.prepared {
-		on, err = r.replica.statements.runner(ctx, r.replica.Pool, text, false)
+	if r.way.prepared || r.way.cached && r.replica.Abilities.Prepares {
+		on, err = r.replica.statements.runner(ctx, r.replica.Pool, text, r.way.prepared, false)
 	}
 	if err == nil {
 		err = read(on)

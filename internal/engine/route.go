@@ -25,7 +25,7 @@ func (s *Session) route(ctx context.Context, j *job, options Options, text strin
 		return err
 	}
 	j.args, j.prepared = args, options.Prepared && j.plan.Verb != sqlscan.Define
-	j.side = options.side
+	j.side, j.cached = options.side, j.plan.Table != nil && options.Narrowed == 0
 	j.replica = s.tx == nil && s.pinned == nil && !options.Primary && j.plan.OnlyReads()
 	if j.plan.Verb == sqlscan.Define {
 		s.engine.forgetPrepared()

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
@@ -57,7 +58,8 @@ func (s *Session) spread(ctx context.Context, j *job, returned *buffer) (int64, 
 // steps runs j's steps in order. It fails as soon as one changes a row that it
 // may not, which the caller then undoes.
 func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard) (total int64, err error) {
-	for i := range j.Steps {
+	joins := true
+	for i := 0; i < len(j.Steps); i++ {
 		step := &j.Steps[i]
 		forbidden := s.tx.mayWrite(step.Database)
 		if step.Strands {
@@ -67,6 +69,18 @@ func (s *Session) steps(ctx context.Context, j *job, returned *buffer, g *guard)
 		if g != nil && (j.Limit != 1 || forbidden != nil) {
 			if err := g.cover(ctx, step.Database); err != nil {
 				return 0, err
+			}
+		}
+
+		if joined, n := s.together(j, j.Steps[i:], returned); joins && n > 0 {
+			// A driver that cannot put the values in the text has the server prepare it, in vain.
+			_, err := s.step(ctx, j, &joined, nil)
+			if joins = err == nil || !dialect.Says(err, s.engine.Dialect().BadSyntax); joins && err != nil {
+				return 0, s.blame(step.Database, err)
+			} else if joins {
+				s.tx.wrote(step.Database)
+				total, i = total+int64(len(joined.Rows)), i+n-1
+				continue
 			}
 		}
 
@@ -113,7 +127,7 @@ func (s *Session) holds(ctx context.Context, j *job, step *plan.Step) (held bool
 }
 
 func (s *Session) step(ctx context.Context, j *job, step *plan.Step, returned *buffer) (int64, error) {
-	q, err := s.querier(ctx, step.Database)
+	q, err := s.runner(ctx, way{cached: j.cached}, step)
 	if err != nil {
 		return 0, err
 	}

@@ -39,8 +39,10 @@ type job struct {
 
 // way is how a statement's steps reach their databases.
 type way struct {
-	prepared, replica, side bool
-	lanes                   int
+	// prepared is PrepareStmt. cached allows a statement to be kept prepared if it repeats.
+	prepared, cached bool
+	replica, side    bool
+	lanes            int
 }
 
 // indirect reports whether the statement has yet to read what decides its steps.
@@ -87,13 +89,22 @@ func (s *Session) exec(ctx context.Context, options Options, text string, args [
 	}
 
 	j.replica = false
-	r, err := s.only(ctx, &j)
+	if e := s.engine; e.config.Coalesces && options.AllFresh && s.tx == nil && s.pinned == nil && j.plan.ChangesShards() {
+		if c := e.convoyOf(&j); c != nil {
+			return c.insert(ctx, j.Only.Args, func() (sql.Result, error) { return s.execOnly(ctx, &j) })
+		}
+	}
+	return s.execOnly(ctx, &j)
+}
+
+func (s *Session) execOnly(ctx context.Context, j *job) (sql.Result, error) {
+	r, err := s.only(ctx, j)
 	if err != nil {
 		return nil, err
 	}
 	res, err := r.ExecContext(ctx, j.Only.SQL, j.Only.Args...)
 	if err != nil {
-		return nil, s.failure(&j, err)
+		return nil, s.failure(j, err)
 	}
 	if !j.plan.Writes() || j.insertID == 0 && s.tx == nil {
 		return res, nil
@@ -276,15 +287,16 @@ func (s *Session) runner(ctx context.Context, w way, step *plan.Step) (runner, e
 	if err != nil {
 		return nil, err
 	}
+	w.cached = w.cached && len(step.Args) > 0 && step.Temporaries == nil
 	if w.replica && d.Replicas != nil && ctx.Value(primaryKey{}) == nil {
 		if r := d.replica(); r != nil {
-			return replicated{q, r, w.prepared}, nil
+			return replicated{q, r, w}, nil
 		}
 	}
-	if !w.prepared {
+	if !w.prepared && (!w.cached || !d.Abilities.Prepares) {
 		return q, nil
 	}
-	r, err := d.statements.runner(ctx, q, step.SQL, s.engine.config.Topology.Mock)
+	r, err := d.statements.runner(ctx, q, step.SQL, w.prepared, s.engine.config.Topology.Mock)
 	err = s.blame(step.Database, err)
 	s.tx.failed(err)
 	return r, err

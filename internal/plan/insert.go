@@ -193,3 +193,33 @@ func (p *Plan) InsertedID(i int, args []any) (router.Key, bool) {
 	k, err := compared(&p.st.Rows[i].Values[p.idAt], args, p.Table.Shape.ID)
 	return k, err == nil
 }
+
+// StoresAll reports whether the statement is an INSERT that stores each of its
+// rows or fails, and ends where its text does.
+func (p *Plan) StoresAll() bool {
+	return p.Verb == sqlscan.Insert && p.main != nil && p.simple() && !p.st.Upsert && !p.st.Returning && p.st.Rows[len(p.st.Rows)-1].End == len(p.text)
+}
+
+// Repeatable reports whether the rows of several calls can be put in one such INSERT.
+func (p *Plan) Repeatable() bool {
+	return p.StoresAll() && len(p.st.Rows) == 1 && !p.repeats && p.arity > 0 && !p.top.Dialect.Lenient
+}
+
+// MaxRepeats is the most rows that Repeat may be asked for.
+func (p *Plan) MaxRepeats() int { return p.top.Dialect.MaxParams / p.arity }
+
+// Repeat returns a Repeatable INSERT with n rows, whose arguments follow each other.
+func (p *Plan) Repeat(shard, n int) string {
+	w, row := p.writer(make([]any, p.arity)), p.st.Rows[0].Span
+	w.database = p.database(shard)
+	w.sql.Grow(len(p.text) + n*(row.End-row.Start+p.arity*2))
+	w.statement(shard, sqlscan.Span{End: row.End}, nil)
+	for range n - 1 {
+		if w.sql.WriteByte(','); p.top.Dialect.Numbered {
+			w.text(row)
+		} else {
+			w.sql.WriteString(p.text[row.Start:row.End])
+		}
+	}
+	return w.sql.String()
+}

@@ -323,19 +323,11 @@ func (g *generator) aggregate(s scope) string {
 		return g.one("coalesce(sum("+g.ref(s, "d")+"), 0)", "max("+g.ref(s, "n")+") - min("+g.ref(s, "k")+")", "round(avg("+g.ref(s, "d")+"), 1)")
 	case 7:
 		if g.mysql() {
-			return g.one("bit_or("+g.ref(s, "k")+")", "sum("+g.ref(s, "n")+" / 3)", "group_concat("+g.ref(s, "k")+" ORDER BY "+s.each("id")+")")
+			return g.one("bit_or("+g.ref(s, "k")+")", "sum("+g.ref(s, "n")+" / 4)", "group_concat("+qualify(s[0], "k")+" ORDER BY "+qualify(s[0], "k")+" DESC)")
 		}
 		return "count(*) FILTER (WHERE " + g.condition(s, 0) + ")"
 	}
 	return g.one("min(", "max(") + g.ref(s, g.column(integer, decimal, float, text, instant, enum).name) + ")"
-}
-
-func (s scope) each(name string) string {
-	var names []string
-	for _, table := range s {
-		names = append(names, qualify(table, name))
-	}
-	return strings.Join(names, ", ")
 }
 
 // key is an expression without arguments, so that it can be repeated.

@@ -133,7 +133,7 @@ func (s *Source) comparison(r run) Condition {
 	}
 	columns := s.values(left)
 	rows, ok := s.rows(list, len(columns), len(columns) == 1)
-	if !ok {
+	if !ok || len(columns) == 0 {
 		return Condition{}
 	}
 	return Condition{Op: In, Columns: columns, Rows: rows}

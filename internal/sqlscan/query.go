@@ -1,6 +1,10 @@
 package sqlscan
 
-import "errors"
+import (
+	"errors"
+	"slices"
+	"strings"
+)
 
 // Select is one SELECT. It also stands for the frame of an UPDATE, a DELETE or
 // an INSERT, and for what follows the arms of a UNION.
@@ -231,11 +235,21 @@ func (s *Source) endsInAlias(r run) bool {
 	return !s.isLiteral(r.to-1) && !s.is(r.to-1, "isnull", "notnull") && (!typed || !typeTails[t.text])
 }
 
+var clauseOrder = []string{"set", "from", "where", "group", "having", "order"}
+
 // clauses reads the clauses in r, which begins with one.
 func (p *parser) clauses(sel *Select, r run) {
-	for i := p.nextClause(r.from, r.to); i < r.to; {
-		body := run{i + 1, p.nextClause(i+1, r.to)}
-		switch p.at(i).text {
+	for i, reached := p.nextClause(r.from, r.to), -1; i < r.to; {
+		body, keyword := run{i + 1, p.nextClause(i+1, r.to)}, p.at(i).text
+		rank := slices.Index(clauseOrder, keyword)
+		if rank < 0 && keyword != "returning" && keyword != "window" && keyword != "qualify" {
+			rank = len(clauseOrder) // the clauses that page and lock come in any order
+		}
+		if rank >= 0 && (rank < reached || rank == reached && rank < len(clauseOrder)) || p.skip(body.from, "by") >= body.to && keyword != "for" {
+			p.fail("its " + strings.ToUpper(keyword) + " is empty or out of place")
+			return
+		}
+		switch reached = max(reached, rank); keyword {
 		case "from":
 			p.from(sel, body)
 		case "set":
@@ -245,7 +259,9 @@ func (p *parser) clauses(sel *Select, r run) {
 			p.where(sel, body, r.to)
 		case "group":
 			for _, part := range p.split(run{body.from + 1, body.to}) {
-				sel.Group = append(sel.Group, p.expr(part))
+				if sel.Group = append(sel.Group, p.expr(part)); part.from >= part.to {
+					p.fail("a list in it has an empty item")
+				}
 				if p.is(part.to-1, "rollup", "cube", "asc", "desc") || p.is(part.from, "rollup", "cube", "grouping", "distinct", "all") {
 					sel.odd("grouping sets")
 				}
@@ -275,9 +291,6 @@ func (p *parser) clauses(sel *Select, r run) {
 }
 
 func (p *parser) where(sel *Select, body run, end int) {
-	if !sel.Where.Empty() {
-		p.fail("it has two WHERE clauses")
-	}
 	// If a column was taken for the next clause, an OR may lie beyond it.
 	if p.is(body.to, softClauses...) {
 		for j := body.to; j < end; j = p.after(j) {
@@ -301,7 +314,9 @@ func (p *parser) term(sel *Select, r run) (t Term) {
 		t.Descending = p.is(r.to-1, "desc")
 		r.to--
 	}
-	if r.from >= r.to || p.find(r.from, r.to, "using", "with") < r.to {
+	if r.from >= r.to {
+		p.fail("a list in it has an empty item")
+	} else if p.find(r.from, r.to, "using", "with") < r.to {
 		sel.odd("an unusual ORDER BY")
 	}
 	t.Expr = p.expr(r)
@@ -318,8 +333,6 @@ func (p *parser) page(sel *Select, keyword int, body run) {
 	sel.Page.End = p.at(body.to - 1).End
 	p.scan(sel, body)
 	switch comma := p.find(body.from, body.to, ","); {
-	case body.from >= body.to:
-		sel.odd("an empty LIMIT")
 	case p.is(keyword, "offset"):
 		sel.Page.Offset = p.value(run{body.from, p.find(body.from+1, body.to, "row", "rows")})
 	case p.is(keyword, "fetch") && body.to-body.from == 4 && p.is(body.to-1, "only"):

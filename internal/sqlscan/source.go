@@ -114,7 +114,12 @@ func (s *Source) inside(r run) (run, bool) {
 	return inner, r.from < r.to && s.is(r.from, "(") && s.after(r.from) == r.to && !s.isQuery(inner)
 }
 
-func (s *Source) span(r run) Span { return Span{s.at(r.from).Start, s.at(r.to - 1).End} }
+func (s *Source) span(r run) Span {
+	if r.from >= r.to {
+		return Span{}
+	}
+	return Span{s.at(r.from).Start, s.at(r.to - 1).End}
+}
 
 func (s *Source) isName(i int) bool {
 	return s.at(i).kind == tokenWord || s.at(i).kind == tokenQuoted

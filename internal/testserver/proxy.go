@@ -7,14 +7,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
 // Proxy stands before a server, and cuts connections where a test says.
 type Proxy struct {
-	server, addr string
-	cut          atomic.Pointer[Cut]
+	server, addr    string
+	cut             atomic.Pointer[Cut]
+	delay, requests atomic.Int64
 
 	mu      sync.Mutex
 	down    bool
@@ -55,6 +57,12 @@ func (p *Proxy) To(d Database) Database {
 	return d
 }
 
+// SetDelay makes each round trip that much longer.
+func (p *Proxy) SetDelay(delay time.Duration) { p.delay.Store(int64(delay)) }
+
+// RoundTrips returns the number of times that a server has begun to answer.
+func (p *Proxy) RoundTrips() int64 { return p.requests.Load() }
+
 // Arm sets the next cut.
 func (p *Proxy) Arm(c Cut) { p.cut.Store(&c) }
 
@@ -94,8 +102,18 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 	var pending atomic.Pointer[Cut]
 	var answers sync.WaitGroup
-	answers.Go(func() { p.pump(server, client, func([]byte) *Cut { return pending.Load() }) })
+	var asked atomic.Bool
+	answers.Go(func() {
+		p.pump(server, client, func([]byte) *Cut {
+			if asked.Swap(false) {
+				p.requests.Add(1)
+				time.Sleep(time.Duration(p.delay.Load()))
+			}
+			return pending.Load()
+		})
+	})
 	p.pump(client, server, func(request []byte) *Cut {
+		asked.Store(true)
 		c := p.cut.Load()
 		if c == nil || !bytes.Contains(bytes.ToLower(request), []byte(strings.ToLower(c.Text))) || !p.cut.CompareAndSwap(c, nil) {
 			return nil
