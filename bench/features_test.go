@@ -128,11 +128,9 @@ func fillForum(b *testing.B, db *gorm.DB, size int, now time.Time) {
 		replies[i], visits[i] = Reply{PostID: n, Votes: n % 9}, Visit{CreatedAt: now.Add(-time.Duration(n) * 40 * time.Second)}
 	}
 	for _, rows := range []any{authors, posts, replies, visits} {
-		require.NoError(b, db.CreateInBatches(rows, 2000).Error)
+		require.NoError(b, db.Session(&gorm.Session{SkipDefaultTransaction: true}).CreateInBatches(rows, 2000).Error)
 	}
-	if db.Name() != "mysql" {
-		for _, table := range []string{"authors", "posts", "replies", "visits"} {
-			require.NoError(b, db.Exec("ANALYZE "+table).Error)
-		}
+	for _, table := range []string{"authors", "posts", "replies", "visits"} {
+		require.NoError(b, db.Exec("ANALYZE "+map[string]string{"mysql": "TABLE "}[db.Name()]+table).Error)
 	}
 }

@@ -189,6 +189,7 @@ func BenchmarkFanOut(b *testing.B) {
 				ids = append(ids, row.ID)
 			}
 		}
+		require.NoError(b, h.ours.Exec("ANALYZE TABLE sales").Error)
 		next := 0
 		hundred := func() []int64 { // another set each time
 			next = (next + 101) % (len(ids) - 100)
@@ -203,11 +204,11 @@ func BenchmarkFanOut(b *testing.B) {
 		b.Run("100 IDs", func(b *testing.B) {
 			compare(b, func() error { return h.find(hundred()) }, func() error { return h.ours.Find(&[]Sale{}, hundred()).Error })
 		})
-		for name, db := range map[string]*gorm.DB{"": h.ours, " in parallel": parallel} {
-			b.Run("unindexed top"+name, func(b *testing.B) {
+		for name, db := range map[string]*gorm.DB{"default": h.ours, "parallel": parallel} {
+			b.Run("unindexed top/"+name, func(b *testing.B) {
 				compare(b, func() error { return h.top("cost", func(s Sale) int64 { return s.Cost }) }, top(db, "cost"))
 			})
-			b.Run("group"+name, func(b *testing.B) {
+			b.Run("group/"+name, func(b *testing.B) {
 				compare(b, h.group, func() error { return db.Model(&Sale{}).Select(totals).Group("status").Scan(&[]total{}).Error })
 			})
 		}

@@ -63,7 +63,9 @@ func TestTransactionStaysWhereItMatters(t *testing.T) {
 	eachServer(t, 1, func(t *testing.T, mode Mode) {
 		failing := func(db *gorm.DB) { _ = db.AddError(errHook) }
 		for name, spoil := range map[string]func(db *gorm.DB) error{
-			"added":    func(db *gorm.DB) error { return db.Callback().Create().Before("gorm:after_create").Register("audit", failing) },
+			"added": func(db *gorm.DB) error {
+				return db.Callback().Create().Before("gorm:after_create").Register("audit", failing)
+			},
 			"replaced": func(db *gorm.DB) error { return db.Callback().Create().Replace("gorm:after_create", failing) },
 		} {
 			db, _ := mode.Use(t, idplugin.Shard(&Event{}, router.ByID(2)))

@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/callbacks"
 	"gorm.io/gorm/clause"
 	gormschema "gorm.io/gorm/schema"
 )
@@ -92,20 +92,45 @@ func (in *insertion) runFilled(next func(*gorm.DB)) {
 func (in *insertion) runKept(next func(*gorm.DB)) {
 	stmt, slot := in.db.Statement, &in.key.texts[min(len(in.rows), len(in.key.texts))-1]
 	kept := slot.Load()
-	if kept == nil || kept.rows != len(in.rows) {
-		if next(in.db); in.db.Error == nil && stmt.SQL.Len() <= maxKeptText {
+	if _, saves := stmt.Get("gorm:update_track_time"); kept == nil || kept.rows != len(in.rows) || saves {
+		if next(in.db); in.db.Error == nil && stmt.SQL.Len() <= maxKeptText && len(stmt.Vars) == len(in.rows)*len(in.key.filled.DBNames) {
 			slot.Store(&insertText{len(in.rows), strings.Clone(stmt.SQL.String())})
 		}
 		return
 	}
-	values := callbacks.ConvertToCreateValues(stmt)
-	for _, row := range values.Values {
-		if len(values.Values) == 1 {
-			stmt.Vars = row
-		} else {
-			stmt.Vars = append(stmt.Vars, row...)
-		}
-	}
+	in.bindRows()
 	stmt.SQL.WriteString(kept.sql)
 	next(in.db)
+}
+
+// bindRows lists the rows' values in the order of that text. Like GORM, it
+// first gives each zero field its default or its automatic time.
+func (in *insertion) bindRows() {
+	db, stmt, names := in.db, in.db.Statement, in.key.filled.DBNames
+	stmt.Vars = make([]any, len(in.rows)*len(names))
+	now := db.NowFunc()
+	for column, name := range names {
+		f := in.key.filled.FieldsByDBName[name]
+		var first reflect.Value // the first field that was given the time
+		var stamp any
+		for i, r := range in.rows {
+			value, zero := f.ValueOf(stmt.Context, r.value)
+			switch {
+			case !zero:
+			case f.DefaultValueInterface != nil:
+				value = f.DefaultValueInterface
+				_ = db.AddError(f.Set(stmt.Context, r.value, value))
+			case f.AutoCreateTime == 0 && f.AutoUpdateTime == 0:
+			case first.IsValid():
+				f.ReflectValueOf(stmt.Context, r.value).Set(first)
+				value = stamp
+			default:
+				_ = db.AddError(f.Set(stmt.Context, r.value, now))
+				if value, _ = f.ValueOf(stmt.Context, r.value); f.FieldType == reflect.TypeFor[time.Time]() && f.Serializer == nil {
+					first, stamp = f.ReflectValueOf(stmt.Context, r.value), value
+				}
+			}
+			stmt.Vars[i*len(names)+column] = value
+		}
+	}
 }

@@ -17,14 +17,18 @@ import (
 
 	"github.com/snowshard/snowshard/internal/testserver"
 	idplugin "github.com/snowshard/snowshard/plugin"
+	"github.com/snowshard/snowshard/router"
 )
 
+// Note is a row that is created on its own, and so may share an INSERT.
+type Note struct{ ID, Number int64 }
+
 // mixed does one of the things that programs do, some of them badly.
-func mixed(db *gorm.DB, random *rand.Rand, number int64) error {
+func mixed(db *gorm.DB, random *rand.Rand, number int64, notes *atomic.Int64) error {
 	from := 1 + random.Int64N(accounts-20)
 	to := from + 1 + random.Int64N(19) // in order of ID, and so in either order of database
 	db = db.Session(&gorm.Session{PrepareStmt: random.IntN(2) == 0})
-	switch random.IntN(8) {
+	switch random.IntN(10) {
 	case 0:
 		return db.Find(&[]Account{}, []int64{from, to}).Error
 	case 1:
@@ -50,6 +54,12 @@ func mixed(db *gorm.DB, random *rand.Rand, number int64) error {
 		})
 	case 4:
 		return db.Connection(func(conn *gorm.DB) error { return transfer(conn.Session(&gorm.Session{}), number, from, to, 1) })
+	case 5, 6:
+		err := db.Create(&Note{Number: number}).Error
+		if err == nil {
+			notes.Add(1)
+		}
+		return err
 	}
 	return transfer(db, number, from, to, 1)
 }
@@ -73,21 +83,22 @@ func soakWithoutLeaks(t *testing.T, b *bank) {
 		return counts
 	}
 	before, goroutines := held(), goleak.IgnoreCurrent()
-	db, p, err := open(b.databases)
+	db, p, err := open(b.databases, idplugin.Shard(&Note{}, router.ByID(2)), idplugin.CoalesceInserts())
 	require.NoError(t, err)
+	require.NoError(t, db.AutoMigrate(&Note{}))
 	pool, err := db.DB()
 	require.NoError(t, err)
 	pool.SetMaxOpenConns(32)
 	pool.SetMaxIdleConns(32)
 
-	var done, retryable atomic.Int64
+	var done, retryable, notes atomic.Int64
 	work := func(length time.Duration) uint64 {
 		var workers sync.WaitGroup
 		for end, w := time.Now().Add(length), 0; w < 64; w++ {
 			random := rand.New(rand.NewPCG(*seed, uint64(done.Add(1))))
 			workers.Go(func() {
 				for time.Now().Before(end) {
-					if err := mixed(db, random, done.Add(1)); idplugin.Retryable(err) {
+					if err := mixed(db, random, done.Add(1), &notes); idplugin.Retryable(err) {
 						retryable.Add(1)
 					} else if !assert.NoError(t, err) {
 						return
@@ -102,6 +113,10 @@ func soakWithoutLeaks(t *testing.T, b *bank) {
 	last := work(*soak * 4 / 5)
 	t.Logf("%d operations, %d retryable errors; heap %.1f MB after a fifth, %.1f MB at the end", done.Load(), retryable.Load(), float64(warm)/1e6, float64(last)/1e6)
 	require.Less(t, last, warm+4<<20)
+	var stored int64
+	require.NoError(t, db.Model(&Note{}).Count(&stored).Error)
+	require.Equal(t, notes.Load(), stored)
+	require.NoError(t, db.Migrator().DropTable(&Note{}))
 	requireIdle(t, p)
 	b.recoverNow(t, p)
 	require.NotEmpty(t, b.audit(t))

@@ -178,38 +178,50 @@ func (d *Dialect) Rebind(value any, t ResultType) any {
 }
 
 func shipJSON(columns []Column, rows [][]any, bind func(string) string) (string, error) {
-	var selected, declared []string
-	texts := make([][]*string, len(rows))
-	for n := range texts {
-		texts[n] = make([]*string, len(columns))
-	}
+	kinds, longest := make([]string, len(columns)), make([]int, len(columns))
 	for i, c := range columns {
-		kind, longest := baseType(mysqlType(c, 0)), 0
-		for n, row := range rows {
-			if row[i] == nil {
-				continue
-			}
-			text := plainText(row[i])
-			if longest = max(longest, len(text)); isBinary(kind) {
-				text = hex.EncodeToString([]byte(text))
-			} else if kind == "date" {
-				text = text[:min(len(text), len(time.DateOnly))]
-			} else if !utf8.ValidString(text) {
-				return "", errors.New("it holds text that is not UTF-8")
-			}
-			texts[n][i] = &text
+		kinds[i] = baseType(mysqlType(c, 0))
+	}
+	document := append(make([]byte, 0, 2+16*len(rows)*len(columns)), '[')
+	for n, row := range rows {
+		if n > 0 {
+			document = append(document, ',')
 		}
+		for i, kind := range kinds {
+			document = append(document, "[,"[min(i, 1)])
+			switch v := row[i].(type) {
+			case nil:
+				document = append(document, "null"...)
+			case int64:
+				document = strconv.AppendInt(document, v, 10)
+			default:
+				text := plainText(v)
+				if longest[i] = max(longest[i], len(text)); isBinary(kind) {
+					text = hex.EncodeToString([]byte(text))
+				} else if kind == "date" {
+					text = text[:min(len(text), len(time.DateOnly))]
+				} else if !utf8.ValidString(text) {
+					return "", errors.New("it holds text that is not UTF-8")
+				}
+				quoted, _ := json.Marshal(text) // a string always encodes
+				document = append(document, quoted...)
+			}
+		}
+		document = append(document, ']')
+	}
+
+	var selected, declared []string
+	for i, c := range columns {
 		name := "c" + strconv.Itoa(i)
-		column, value, err := mysqlColumn(c, name, longest)
+		column, value, err := mysqlColumn(c, name, longest[i])
 		if err != nil {
 			return "", err
 		}
 		selected = append(selected, value+" AS "+c.Name)
 		declared = append(declared, fmt.Sprintf("%s %s PATH '$[%d]' ERROR ON ERROR", name, column, i))
 	}
-	document, err := json.Marshal(texts)
-	return "SELECT " + strings.Join(selected, ", ") + " FROM JSON_TABLE(" + bind(string(document)) + ", '$[*]' COLUMNS (" +
-		strings.Join(declared, ", ") + ")) AS shipped", err
+	return "SELECT " + strings.Join(selected, ", ") + " FROM JSON_TABLE(" + bind(string(append(document, ']'))) + ", '$[*]' COLUMNS (" +
+		strings.Join(declared, ", ") + ")) AS shipped", nil
 }
 
 // mysqlType returns a type that holds the column's values, the longest of which has so many bytes.

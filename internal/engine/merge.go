@@ -73,10 +73,11 @@ func (s *Session) merge(ctx context.Context, j *job) (*merger, error) {
 	short := m.left != plan.NoLimit && m.left <= batchRows && m.skip <= batchRows-m.left
 	b := s.engine.newBudget(j.plan.Table.Name(), maxHeldBytes)
 	inTurn := m.how.Locks || !short && s.tx == nil && s.pinned == nil && s.engine.limitsPools()
+	steps := j.Steps // the callback must not hold j, which is on the stack
 	j.prepared = false
-	err := s.fanOut(ctx, j.way, j.Steps, inTurn, func(i int, rows *sql.Rows, last bool) (err error) {
+	err := s.fanOut(ctx, j.way, steps, inTurn, func(i int, rows *sql.Rows, last bool) (err error) {
 		l := &m.lanes[i]
-		l.rows, l.database = rows, j.Steps[i].Database
+		l.rows, l.database = rows, steps[i].Database
 		if l.types, err = rows.ColumnTypes(); err != nil {
 			return err
 		}

@@ -97,12 +97,13 @@ func (s *Session) madeRoom(failure error) bool {
 	for cache := range s.engine.caches() {
 		for _, p := range cache.retreat() {
 			// In a transaction, the wait could be for a caller who needs its connection.
-			if s.tx == nil && s.pinned == nil {
+			switch {
+			case s.tx == nil && s.pinned == nil:
 				p.close()
-			} else if p.mu.TryLock() {
+			case p.mu.TryLock():
 				p.mu.Unlock()
 				p.close()
-			} else {
+			default:
 				go p.close()
 			}
 		}

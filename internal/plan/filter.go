@@ -139,6 +139,8 @@ type list struct {
 	rows []sqlscan.Row
 	// shards holds each row's shard; order holds the rows by shard and then position.
 	shards, order []int
+	// width, if set, is the length that each shard's part is padded to.
+	width int
 }
 
 func newList(rows []sqlscan.Row, shards []int) list {
@@ -152,7 +154,22 @@ func newList(rows []sqlscan.Row, shards []int) list {
 	for i, key := range keys {
 		order[i] = int(uint32(key))
 	}
-	return list{rows, shards, order}
+	return list{rows: rows, shards: shards, order: order}
+}
+
+// pad makes the shards' parts of a lone list of arguments equally long, by
+// repeating a value. The texts of different lists are then few, and can stay prepared.
+func pad(lists []list, shards []int) {
+	if len(lists) != 1 || len(shards) < 4 || lists[0].rows[0].Values[0].Kind != sqlscan.Bound {
+		return
+	}
+	l, longest := &lists[0], 0
+	for _, shard := range shards {
+		longest = max(longest, len(l.own(shard)))
+	}
+	if width := (longest + 3) &^ 3; longest > 1 && width <= 32 && width*len(shards) <= 4*len(l.rows) {
+		l.width = width
+	}
 }
 
 // own returns the positions of one shard's rows.

@@ -55,7 +55,7 @@ func (p *Plan) routeInsert(args []any, hints Hints) (Route, error) {
 	if same {
 		r = p.single(shards[0], args)
 	} else {
-		if err := p.checkFanOut(min(len(rows), p.Table.Rule.Shards()), []list{{rows: rows}}); err != nil {
+		if err := p.checkFanOut(min(len(rows), len(p.Table.locations)), []list{{rows: rows}}); err != nil {
 			return Route{}, err
 		}
 		r = p.split(slices.Clone(shards), args) // so that buf stays on the stack
@@ -91,10 +91,23 @@ func (t *Table) BadKey(row int, cause error) error {
 func (p *Plan) split(shards []int, args []any) Route {
 	l := newList(p.st.Rows, shards)
 	r := Route{Kind: Scatter, Limit: NoLimit, Steps: make([]Step, 0, min(len(shards), 16))}
+	var values []any
+	if p.plainRows {
+		values = make([]any, 0, len(args))
+	}
 	for rest := l.order; len(rest) > 0; {
 		shard := shards[rest[0]]
-		step := p.step(shard, []list{l}, args)
-		step.Rows = l.own(shard)
+		step := Step{Database: p.database(shard), Shard: shard, Rows: l.own(shard)}
+		if own := step.Rows; p.plainRows && p.rewrite == nil {
+			width, start := len(p.st.Columns), len(values)
+			for _, i := range own {
+				values = append(values, args[i*width:(i+1)*width]...)
+			}
+			step.SQL, step.Args = p.Repeat(shard, len(own)), values[start:len(values):len(values)]
+		} else {
+			step = p.step(shard, []list{l}, args)
+			step.Rows = own
+		}
 		r.Steps, rest = append(r.Steps, step), rest[len(step.Rows):]
 	}
 	if !p.top.Mock { // in the order of every other statement
@@ -200,26 +213,48 @@ func (p *Plan) StoresAll() bool {
 	return p.Verb == sqlscan.Insert && p.main != nil && p.simple() && !p.st.Upsert && !p.st.Returning && p.st.Rows[len(p.st.Rows)-1].End == len(p.text)
 }
 
+// findPlainRows reports whether an INSERT's arguments are its values, one after another.
+func (p *Plan) findPlainRows() bool {
+	if p.Verb != sqlscan.Insert || !p.simple() || p.repeats || p.arity != len(p.st.Rows)*len(p.st.Columns) {
+		return false
+	}
+	return !slices.ContainsFunc(p.st.Rows, func(row sqlscan.Row) bool {
+		return slices.ContainsFunc(row.Values, func(v sqlscan.Value) bool { return v.Kind != sqlscan.Bound })
+	})
+}
+
 // Repeatable reports whether the rows of several calls can be put in one such INSERT.
 func (p *Plan) Repeatable() bool {
-	return p.StoresAll() && len(p.st.Rows) == 1 && !p.repeats && p.arity > 0 && !p.top.Dialect.Lenient
+	return p.plainRows && p.StoresAll() && len(p.st.Rows) == 1 && !p.top.Dialect.Lenient
 }
 
 // MaxRepeats is the most rows that Repeat may be asked for.
-func (p *Plan) MaxRepeats() int { return p.top.Dialect.MaxParams / p.arity }
+func (p *Plan) MaxRepeats() int { return p.top.Dialect.MaxParams / len(p.st.Columns) }
 
-// Repeat returns a Repeatable INSERT with n rows, whose arguments follow each other.
+// Repeat returns an INSERT of plain rows for one shard, with n rows.
 func (p *Plan) Repeat(shard, n int) string {
-	w, row := p.writer(make([]any, p.arity)), p.st.Rows[0].Span
+	rows, width := p.st.Rows, len(p.st.Columns)
+	first, last := rows[0], rows[len(rows)-1]
+	w := p.writer(nil)
 	w.database = p.database(shard)
-	w.sql.Grow(len(p.text) + n*(row.End-row.Start+p.arity*2))
-	w.statement(shard, sqlscan.Span{End: row.End}, nil)
-	for range n - 1 {
-		if w.sql.WriteByte(','); p.top.Dialect.Numbered {
-			w.text(row)
-		} else {
-			w.sql.WriteString(p.text[row.Start:row.End])
+	w.sql.Grow(len(p.text) - (last.End - first.Start) + 16 + n*(last.End-last.Start+1))
+	w.statement(shard, sqlscan.Span{End: first.Start}, nil)
+	for i := range n {
+		if i > 0 {
+			w.sql.WriteByte(',')
 		}
+		if !p.top.Dialect.Numbered {
+			w.sql.WriteString(p.text[first.Start:first.End])
+			continue
+		}
+		for column := range width {
+			w.sql.WriteByte("(,"[min(column, 1)])
+			w.placeholder(i*width + column + 1)
+		}
+		w.sql.WriteByte(')')
+	}
+	if last.End < len(p.text) {
+		w.statement(shard, sqlscan.Span{Start: last.End, End: len(p.text)}, nil)
 	}
 	return w.sql.String()
 }

@@ -69,6 +69,8 @@ type Plan struct {
 	newKey, newID *sqlscan.Value
 	// mayBreakTail is set for an upsert that is safe only when aimed at the ID.
 	mayBreakTail bool
+	// plainRows is set for an INSERT all of whose values, and nothing else, are arguments.
+	plainRows bool
 	// keyAt and idAt are positions in an INSERT's column list, or -1.
 	keyAt, idAt int
 }
@@ -272,6 +274,7 @@ func (p *Plan) analyseKey() error {
 			return err
 		}
 	}
+	p.plainRows = p.findPlainRows()
 	if p.direct = p.directFilter(); p.Verb == sqlscan.Insert && p.simple() {
 		p.scan = nil
 	}

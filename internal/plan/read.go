@@ -31,6 +31,9 @@ func (p *Plan) routeRead(shards []int, lists []list, args []any, hints Hints) (R
 		return p.scatter(shards, lists, args, r, !r.Confine), nil
 	}
 
+	if !p.top.Mock {
+		pad(lists, shards)
+	}
 	page, plain := pageOf(top, args)
 	switch {
 	case forms.perShard && plain && top.Order == nil && page.offset == 0 && top.Lock.Empty():

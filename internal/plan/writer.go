@@ -61,6 +61,12 @@ func (w *writer) statement(shard int, span sqlscan.Span, lists []list) {
 			}
 			w.copy(l.rows[i].Start, l.rows[i].End)
 		}
+		for n := len(own); n > 0 && n < l.width; n++ {
+			last := l.rows[own[len(own)-1]]
+			w.sql.WriteByte(',')
+			w.next = 0
+			w.copy(last.Start, last.End)
+		}
 		at = l.rows[len(l.rows)-1].End
 	}
 	w.copy(at, span.End)
@@ -157,8 +163,16 @@ func (w *writer) item(i int, text string) {
 	w.sql.WriteString(text)
 }
 
+// maxLiteralLimit keeps deep pages from making a text each.
+const maxLiteralLimit = 200
+
 func (w *writer) limit(n int64) {
-	if n != NoLimit {
+	switch {
+	case n == NoLimit:
+	// PostgreSQL comes to keep one plan for a costly UNION, and guesses a tenth of the rows for an argument.
+	case w.plan.top.Dialect.Numbered && n <= maxLiteralLimit:
+		w.sql.WriteString(" LIMIT " + strconv.FormatInt(n, 10))
+	default:
 		w.sql.WriteString(" LIMIT ")
 		w.bind(n)
 	}
