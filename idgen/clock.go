@@ -32,3 +32,6 @@ func (c *clock) now() int64 {
 	}
 	return (elapsed+c.offset.Load())/int64(time.Millisecond) - c.epoch
 }
+
+// drift returns a number of milliseconds that changes only when the clock jumps.
+func (c *clock) drift() int64 { return c.now() - time.Since(c.start).Milliseconds() }

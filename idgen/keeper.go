@@ -25,10 +25,10 @@ const (
 // which slot it tries and how much it asks for; what may be issued is decided
 // by the store's answers alone.
 type keeper struct {
-	g         *Snowflake
-	store     LeaseStore
-	refresher refresher
-	window    int64 // used by one maintain at a time
+	g             *Snowflake
+	store         LeaseStore
+	refresher     refresher
+	window, drift int64 // used by one maintain at a time
 
 	// mu is held while a lease is stopped, so that whoever meets a stopped
 	// lease can wait for its successor. No remote call is made under it.
@@ -47,7 +47,21 @@ func (k *keeper) run(ctx context.Context) (time.Duration, error) {
 		// The store has no more to give yet. Waiting callers would ask in a tight loop.
 		time.Sleep(5 * time.Millisecond)
 	}
+	k.report(ctx, err)
 	return k.interval(), err
+}
+
+func (k *keeper) report(ctx context.Context, err error) {
+	if k.g.health == nil || ctx.Err() != nil {
+		return
+	}
+	l, drift := k.g.lease.Load(), k.g.clock.drift()
+	h := Health{Slot: l.slot, Remaining: time.Duration(max(l.limit.Load()-k.g.clock.now(), 0)) * time.Millisecond, Err: err}
+	if step := time.Duration(drift-k.drift) * time.Millisecond; step.Abs() >= 250*time.Millisecond {
+		h.ClockStep = step
+	}
+	k.drift = drift
+	k.g.health(h)
 }
 
 // interval returns the time until the next renewal: a third of what is left.

@@ -61,8 +61,19 @@ func (l Layout) String() string {
 	if l.TimestampTail {
 		tail = "timestamp"
 	}
-	return fmt.Sprintf("v1 epoch=%d timestamp=%d datacenter=%d worker=%d sequence=%d tail=%d:%s",
-		l.Epoch, l.TimestampBits, l.DatacenterBits, l.WorkerBits, l.SequenceBits, l.TailBits, tail)
+	return fmt.Sprintf(layoutFormat, l.Epoch, l.TimestampBits, l.DatacenterBits, l.WorkerBits, l.SequenceBits, l.TailBits, tail)
+}
+
+const layoutFormat = "v1 epoch=%d timestamp=%d datacenter=%d worker=%d sequence=%d tail=%d:%s"
+
+// ParseLayout reads what String returns.
+func ParseLayout(text string) (l Layout, err error) {
+	var tail string
+	_, err = fmt.Sscanf(text, layoutFormat, &l.Epoch, &l.TimestampBits, &l.DatacenterBits, &l.WorkerBits, &l.SequenceBits, &l.TailBits, &tail)
+	if l.TimestampTail = tail == "timestamp"; err != nil || l.String() != text {
+		return Layout{}, fmt.Errorf("%w: a layout is written like %q", ErrConfig, DefaultLayout())
+	}
+	return l, l.Validate()
 }
 
 // Timestamp returns the ID's timestamp bits: milliseconds since the epoch.

@@ -13,6 +13,7 @@ type config struct {
 	layout             Layout
 	now                func() time.Time
 	lag                bool
+	health             func(Health)
 	datacenter, worker *int // nil for any
 	random             func(below int64) int64
 }
@@ -37,6 +38,21 @@ func WithWorker(n int) Option { return func(c *config) { c.worker = &n } }
 // seconds of the reservation: about 8 million with the default layout.
 // Timestamps catch up when a renewal succeeds.
 func WithLag() Option { return func(c *config) { c.lag = true } }
+
+// Health is the state of a lease after an attempt to renew it.
+type Health struct {
+	// Slot is the datacenter and worker number together.
+	Slot int
+	// Remaining is how long IDs can be issued without a further renewal.
+	Remaining time.Duration
+	// ClockStep is how far the clock has jumped since the attempt before, if by 250 ms or more.
+	ClockStep time.Duration
+	// Err says why the attempt failed.
+	Err error
+}
+
+// WithHealth calls report after each attempt to renew the lease. The next waits for it.
+func WithHealth(report func(Health)) Option { return func(c *config) { c.health = report } }
 
 func newConfig(opts []Option) (config, error) {
 	c := config{layout: DefaultLayout(), random: rand.Int64N}

@@ -42,6 +42,9 @@ func leased(ctx context.Context, store LeaseStore, opts []Option) (*Snowflake, e
 		return nil, err
 	}
 	g.keeper = &keeper{g: g, store: store, window: firstWindow}
+	if g.health != nil {
+		g.keeper.drift = g.clock.drift()
+	}
 	if err := g.keeper.maintain(ctx); err != nil {
 		return nil, unavailable(err)
 	}

@@ -36,9 +36,16 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 	updates := newChain(chains.Update(), func(m *gormschema.Schema) bool { return m.BeforeSave || m.BeforeUpdate || m.AfterUpdate || m.AfterSave }, begin, "gorm:update")
 	deletes := newChain(chains.Delete(), func(m *gormschema.Schema) bool { return m.BeforeDelete || m.AfterDelete }, begin, "gorm:delete")
 	creates.creates, p.ownCreate = true, isKnown(reflect.ValueOf(chains.Create().Get("gorm:create")))
+	create := p.create
+	if p.options.logsPhysical {
+		create = func(db *gorm.DB, next func(*gorm.DB)) {
+			defer lendLogger(db)()
+			p.create(db, next)
+		}
+	}
 	err := errors.Join(
 		chains.Create().Before("*").Register("snowshard:find_key", p.findKeyEarly),
-		wrap(chains.Create(), "gorm:create", p.create),
+		wrap(chains.Create(), "gorm:create", create),
 	)
 	if p.quiet != nil {
 		err = errors.Join(err, p.quiet.install(db))
@@ -59,6 +66,9 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 }
 
 func (p *Plugin) route(db *gorm.DB, next func(*gorm.DB)) {
+	if p.options.logsPhysical {
+		defer lendLogger(db)()
+	}
 	pool := db.Statement.ConnPool
 	db.Statement.ConnPool = p.routed(pool)
 	if options, ok := directions(db.Statement); ok {

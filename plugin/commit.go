@@ -92,6 +92,9 @@ func (p *Plugin) recoverInBackground(log logger.Interface) {
 			if r.Committed+r.RolledBack > 0 {
 				log.Warn(ctx, "snowshard: recovery committed %d and rolled back %d transactions in database %d", r.Committed, r.RolledBack, database)
 			}
+			if r != (Recovery{}) || err != nil {
+				p.emit(ctx, Event{Kind: Recovered, Database: database, Recovery: r, Err: err})
+			}
 			if err != nil && !failing[database] {
 				log.Warn(ctx, "%v; recovery goes on trying", err)
 			}

@@ -38,11 +38,11 @@ func Example() {
 	fmt.Println(at.Table, purchase.ID%16)
 
 	var all []Purchase
-	err = db.Order("id").Find(&all).Error
-	fmt.Println(errors.Is(err, idplugin.ErrUnsupported))
-	fmt.Println(db.Where("user_id = ?", 42).Order("id").Find(&all).RowsAffected)
+	fmt.Println(db.Order("id").Find(&all).RowsAffected)
+	err = db.Model(&purchase).Update("user_id", 43).Error
+	fmt.Println(errors.Is(err, idplugin.ErrKeyChange))
 	// Output:
 	// purchases_9 9
-	// true
 	// 1
+	// true
 }

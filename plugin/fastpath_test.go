@@ -114,6 +114,28 @@ func heldStatements(t *testing.T, pool *sql.DB) (n int) {
 	return n
 }
 
+// Once it has had a number, MySQL's prepared statement reads a string in that place as a number too.
+func TestCachedStatementsKeepTheirArgumentsTypes(t *testing.T) {
+	eachMySQL(t, 1, func(t *testing.T, mode Mode) {
+		db, p, _ := proxied(t, mode.Kind, "")
+		p.Pools()[0].SetMaxOpenConns(1)
+		event := Event{N: 1}
+		require.NoError(t, db.Create(&event).Error)
+		text := "b"
+		for _, db := range []*gorm.DB{db, db.Session(&gorm.Session{PrepareStmt: true})} {
+			for range 20 {
+				for _, c := range []struct {
+					value any
+					rows  int
+				}{{0, 1}, {"b", 0}, {0.0, 1}, {&text, 0}, {sql.NullInt64{Valid: true}, 1}, {sql.NullString{String: "b", Valid: true}, 0}} {
+					require.EqualValues(t, c.rows, db.Where("id = ? AND CONCAT('a', n) = ?", event.ID, c.value).Find(&[]Event{}).RowsAffected, "%T", c.value)
+				}
+				time.Sleep(time.Millisecond)
+			}
+		}
+	})
+}
+
 func TestCachedStatementsLeaveTheServerRoom(t *testing.T) {
 	eachMySQL(t, 1, func(t *testing.T, mode Mode) {
 		db, p, _ := proxied(t, mode.Kind, "")

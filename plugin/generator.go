@@ -96,6 +96,9 @@ func (p *Plugin) startGenerator(ctx context.Context, d *database) (err error) {
 	// and the IDs' clock lags until the transaction ends.
 	var store idgen.LeaseStore = sqlstore.New(d.pool, p.dialect.Name)
 	options := []idgen.Option{idgen.WithLayout(layout)}
+	if p.options.observers != nil {
+		options = append(options, idgen.WithHealth(p.leaseRenewed))
+	}
 	own, apart := sqlpool.Sibling(d.pool)
 	if !apart || p.dialect.Embedded {
 		options = append(options, idgen.WithLag())

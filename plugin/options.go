@@ -13,21 +13,23 @@ import (
 type Option func(*options)
 
 type options struct {
-	databases  []gorm.Dialector
-	replicas   []replicaOption
-	mode       CommitMode
-	rowLimit   int64
-	lanes      int
-	coalesces  bool
-	refusesAll bool
-	lockWait   time.Duration
-	shards     []shardOption
-	copies     []any
-	generator  idgen.Generator
-	layout     *idgen.Layout
-	choices    []choiceOption
-	only       bool
-	named      map[string]scheme
+	databases    []gorm.Dialector
+	replicas     []replicaOption
+	mode         CommitMode
+	rowLimit     int64
+	lanes        int
+	coalesces    bool
+	refusesAll   bool
+	lockWait     time.Duration
+	observers    []Observer
+	logsPhysical bool
+	shards       []shardOption
+	copies       []any
+	generator    idgen.Generator
+	layout       *idgen.Layout
+	choices      []choiceOption
+	only         bool
+	named        map[string]scheme
 	// err is the first mistake in an option, which db.Use reports.
 	err error
 }

@@ -84,7 +84,7 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 
 	config := engine.Config{
 		Topology: top, Mode: p.options.mode, LockWait: p.options.lockWait, Lanes: p.options.lanes, Coalesces: p.options.coalesces && !top.Mock,
-		InMemory: p.inMemory(), Now: db.NowFunc, OnClose: p.Close,
+		InMemory: p.inMemory(), Now: db.NowFunc, OnClose: p.Close, Observe: p.statementObserver(db),
 		NewIDs: func(table string, n int, tails []uint64) ([]any, error) {
 			return schemes[table].values(n, p.engine.Table(table).Traits().TailBits, tails)
 		},

@@ -35,6 +35,10 @@ func Names(name func(shard int) string) Option { return func(r *Rule) { r.names 
 // padded with zeros to the digits of the count, as in orders_03 of 16.
 func PaddedNames() Option { return func(r *Rule) { r.padded = true } }
 
+// Generation names the tables as the nth reshard leaves them, as in orders_g1_3,
+// and overrules Names and PaddedNames. The GORM plugin takes it from the record.
+func Generation(n int) Option { return func(r *Rule) { r.generation = n } }
+
 // Placement puts each shard in a database of the program's choosing.
 func Placement(database func(shard int) int) Option { return func(r *Rule) { r.placement = database } }
 

@@ -22,7 +22,7 @@ type Rule struct {
 	builtin   builtin
 	locations []Location
 
-	databases                  int
+	databases, generation      int
 	layout                     idgen.Layout
 	perShard                   []string
 	keyInID, padded, exactKeys bool
@@ -88,7 +88,7 @@ func (r *Rule) At(shard int) Location {
 		return r.locations[shard]
 	}
 	at := Location{Shard: shard, Table: r.table + r.Suffix(shard)}
-	if r.names != nil {
+	if r.names != nil && r.generation == 0 {
 		at.Table = r.names(shard)
 	}
 	switch {
@@ -114,6 +114,9 @@ func (r *Rule) Suffix(shard int) string {
 		width = 8
 	case r.padded:
 		width = len(strconv.Itoa(r.strategy.Shards()))
+	}
+	if r.generation > 0 {
+		return fmt.Sprintf("_g%d_%d", r.generation, shard)
 	}
 	return fmt.Sprintf("_%0*d", width, shard)
 }
@@ -157,6 +160,8 @@ type Traits struct {
 	Layout *idgen.Layout
 	// Padded and Placed report the options PaddedNames and Placement.
 	Padded, Placed bool
+	// Generation reports the option of that name.
+	Generation int
 }
 
 // Traits returns the rule's traits.
@@ -166,7 +171,7 @@ func (r *Rule) Traits() Traits {
 		Time:    r.Periodic() && r.builtin.byKey,
 		Ordered: f == ranges || r.Periodic(),
 		Folds:   f == hashOfValue || r.exactKeys,
-		Padded:  r.padded, Placed: r.placement != nil,
+		Padded:  r.padded && r.generation == 0, Placed: r.placement != nil, Generation: r.generation,
 	}
 	t.Integer = f != usersOwn && f != hashOfValue && f != keyModulo && !t.Time
 	if r.keyInID {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -235,6 +236,8 @@ func (b *bank) steps() (before []step, decide, finish step) {
 	if b.kind == testserver.Postgres {
 		return append(before, step{1, "begin"}, step{1, "PREPARE TRANSACTION"}, step{1, "rollback"}), step{0, "commit\x00"}, step{1, "COMMIT PREPARED"}
 	}
+	// A cached statement is sent without its text, so the UPDATEs are told by their amounts.
+	before[0].text, before[1].text = "\xfb"+strings.Repeat("\xff", 7), "\x05"+strings.Repeat("\x00", 7)
 	return append(before, step{1, "XA START"}, step{1, "XA END"}, step{1, "XA PREPARE"}), step{0, "\x03COMMIT"}, step{1, "XA COMMIT"}
 }
 

@@ -83,6 +83,7 @@ type Dialect struct {
 	Settings string
 
 	Own      Own
+	Moving   *Moving
 	LockWait LockWait
 	// TwoPhase is nil where a transaction cannot be prepared.
 	TwoPhase *TwoPhase
@@ -107,6 +108,7 @@ var dialects = []Dialect{
 		quote:           "`",
 		columns:         mysqlColumns,
 		Own:             mysqlOwn,
+		Moving:          mysqlMoving,
 		LockWait:        mysqlLockWait,
 		NullsFirst:      true,
 		CollationOf:     "COLLATION({})",
@@ -136,6 +138,7 @@ var dialects = []Dialect{
 		quote:            `"`,
 		columns:          postgresColumns,
 		Own:              postgresOwn,
+		Moving:           postgresMoving,
 		LockWait:         postgresLockWait,
 		CountsSelected:   true,
 		WrapsLocks:       true,
@@ -158,6 +161,7 @@ var dialects = []Dialect{
 		quote:            "`",
 		columns:          sqliteColumns,
 		Own:              sqliteOwn,
+		Moving:           sqliteMoving,
 		LockWait:         sqliteLockWait,
 		NullsFirst:       true,
 		Combining:        sqliteCombining,

@@ -17,6 +17,7 @@ var (
 	unsent    = regexp.MustCompile(`^(failed to connect to|Error 1040\b)`)
 	contended = regexp.MustCompile(`Error (1205|1213|1614)\b|\(SQLSTATE (40001|40P01|55P03)\)|database is locked`)
 	reshaped  = regexp.MustCompile(`Error (1054|1222)\b|\(SQLSTATE (42703|42804)\)|same number of (result )?columns|no such column|cached plan must not change`)
+	noTable   = regexp.MustCompile(`Error 1146\b|\(SQLSTATE 42P01\)|no such table`)
 	repeated  = regexp.MustCompile(`(?i)already exists|duplicate (column|key|check|foreign key constraint) |does not exist|no such |not found|unknown (column|table)|check that .* exists|doesn't exist`)
 )
 
@@ -53,6 +54,9 @@ func Contended(err error) bool { return contended.MatchString(err.Error()) }
 
 // Reshaped matches what the servers say when a table's columns are not those expected.
 func Reshaped(err error) bool { return reshaped.MatchString(err.Error()) }
+
+// NoTable matches what the servers say of a table that is not there.
+func NoTable(err error) bool { return noTable.MatchString(err.Error()) }
 
 // AlreadyApplied matches what the servers say of DDL that has run before.
 func AlreadyApplied(err error) bool { return repeated.MatchString(err.Error()) }

@@ -41,18 +41,22 @@ var postgresOwn = Own{
 	Unclaim:        "DELETE FROM snowshard_claims WHERE id IN ({ids})",
 	UnclaimJoin:    ",",
 	// The first statement is the only one that must still name the original.
-	Definition: `
+	Definition:       postgresDefinition("'LIKE {original} INCLUDING ALL EXCLUDING INDEXES EXCLUDING CONSTRAINTS'"),
+	IndexOwners:      "SELECT tablename FROM pg_indexes WHERE schemaname = current_schema() AND indexname IN ({names})",
+	TransactionalDDL: true,
+}
+
+func postgresDefinition(columns string) string {
+	return `
 WITH t AS (SELECT oid, quote_ident(relname) AS name FROM pg_class WHERE relname = $1 AND pg_table_is_visible(oid))
-SELECT 1, 'CREATE TABLE ' || name || ' (LIKE {original} INCLUDING ALL EXCLUDING INDEXES EXCLUDING CONSTRAINTS)' FROM t
+SELECT 1, 'CREATE TABLE ' || name || ' (' || ` + columns + ` || ')' FROM t
 UNION ALL
 SELECT 2, 'ALTER TABLE ' || name || ' ADD CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(c.oid)
 FROM t JOIN pg_constraint c ON conrelid = t.oid AND contype IN ('c', 'f', 'p', 'u', 'x')
 UNION ALL
 SELECT 3, pg_get_indexdef(indexrelid) FROM t JOIN pg_index ON indrelid = t.oid
 WHERE NOT EXISTS (SELECT 1 FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid)
-ORDER BY 1`,
-	IndexOwners:      "SELECT tablename FROM pg_indexes WHERE schemaname = current_schema() AND indexname IN ({names})",
-	TransactionalDDL: true,
+ORDER BY 1`
 }
 
 var sqliteOwn = Own{

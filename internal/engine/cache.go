@@ -31,7 +31,7 @@ const (
 // round is how often the caches are tended.
 var round = time.Second
 
-// statementCache holds one pool's prepared statements by physical text.
+// statementCache holds one pool's prepared statements by physical text and types.
 type statementCache struct {
 	pool *sql.DB
 	// wanted takes the texts that are to be prepared in the background.
@@ -40,7 +40,7 @@ type statementCache struct {
 	seen [2048]atomic.Uint32
 
 	mu      sync.RWMutex
-	entries map[string]*prepared
+	entries map[cacheKey]*prepared
 	weight  int
 	// crowded is set when a text has found no room. resting counts rounds.
 	crowded atomic.Bool
@@ -49,7 +49,7 @@ type statementCache struct {
 
 type wish struct {
 	cache *statementCache
-	text  string
+	key   cacheKey
 }
 
 var textSeed = maphash.MakeSeed()
@@ -59,22 +59,26 @@ func weightOf(text string) int { return 1 + len(text)/cachedBytes }
 // runner returns what runs text on q. With now set, as under PrepareStmt, it is
 // prepared at once; otherwise in the background, once it has come twice. Nothing
 // is prepared on the pool for a transaction, which could wait for its own connection.
-func (c *statementCache) runner(ctx context.Context, q Querier, text string, now, mock bool) (runner, error) {
+func (c *statementCache) runner(ctx context.Context, q Querier, text string, args []any, now, mock bool) (runner, error) {
 	tx, inTx := q.(*sql.Tx)
 	if _, isPool := q.(*sql.DB); !isPool && !inTx || len(text) > maxCachedText && !mock {
 		return q, nil
 	}
+	key := cacheKey{text: text}
+	if !mock {
+		key.types = typesOf(args)
+	}
 	c.mu.RLock()
-	p := c.entries[text]
+	p := c.entries[key]
 	c.mu.RUnlock()
 
 	if p == nil || p.inTx && !inTx {
 		if !now || inTx && !mock { // a mock expects the Prepare that GORM would send
-			c.note(text)
+			c.note(key)
 			return q, nil
 		}
 		var err error
-		if p, err = c.prepare(ctx, q, text); p == nil {
+		if p, err = c.prepare(ctx, q, key); p == nil {
 			return q, err
 		}
 	}
@@ -87,13 +91,13 @@ func (c *statementCache) runner(ctx context.Context, q Querier, text string, now
 	return p, nil
 }
 
-func (c *statementCache) note(text string) {
-	hash := maphash.String(textSeed, text)
+func (c *statementCache) note(key cacheKey) {
+	hash := maphash.String(textSeed, key.text) ^ key.types
 	if slot := &c.seen[hash%uint64(len(c.seen))]; slot.Swap(uint32(hash>>32)) != uint32(hash>>32) || c.crowded.Load() || c.resting.Load() > 0 {
 		return
 	}
 	select {
-	case c.wanted <- wish{c, text}:
+	case c.wanted <- wish{c, key}:
 	default:
 	}
 }
@@ -103,31 +107,31 @@ func (c *statementCache) capacity() int {
 }
 
 // prepare returns nil if there is no room.
-func (c *statementCache) prepare(ctx context.Context, q Querier, text string) (*prepared, error) {
+func (c *statementCache) prepare(ctx context.Context, q Querier, key cacheKey) (*prepared, error) {
 	_, inTx := q.(*sql.Tx)
 	c.mu.RLock()
-	old, weight := c.entries[text], c.weight
+	old, weight := c.entries[key], c.weight
 	c.mu.RUnlock()
 	if old != nil && !old.inTx {
 		return old, nil
 	}
-	if weight+weightOf(text) > c.capacity() || c.resting.Load() > 0 {
+	if weight+weightOf(key.text) > c.capacity() || c.resting.Load() > 0 {
 		c.crowded.Store(true)
 		return nil, nil
 	}
-	stmt, err := q.PrepareContext(ctx, text)
+	stmt, err := q.PrepareContext(ctx, key.text)
 	if err != nil {
 		return nil, err
 	}
 	p := &prepared{cache: c, inTx: inTx, stmt: stmt}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old = c.entries[text]; old != nil {
+	if old = c.entries[key]; old != nil {
 		go old.close()
 	} else {
-		c.weight += weightOf(text)
+		c.weight += weightOf(key.text)
 	}
-	c.entries[text] = p
+	c.entries[key] = p
 	return p, nil
 }
 
@@ -135,10 +139,10 @@ func (c *statementCache) prepare(ctx context.Context, q Querier, text string) (*
 func (c *statementCache) remove(drop func(p *prepared, weight int) bool) (removed []*prepared) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for text, p := range c.entries {
+	for key, p := range c.entries {
 		if drop(p, c.weight) {
-			delete(c.entries, text)
-			c.weight -= weightOf(text)
+			delete(c.entries, key)
+			c.weight -= weightOf(key.text)
 			removed = append(removed, p)
 		}
 	}
@@ -205,7 +209,7 @@ func (e *Engine) Tend(ctx context.Context) {
 			return
 		case w := <-e.wishes:
 			bounded, cancel := context.WithTimeout(ctx, round)
-			if _, err := w.cache.prepare(bounded, w.cache.pool, w.text); err != nil {
+			if _, err := w.cache.prepare(bounded, w.cache.pool, w.key); err != nil {
 				w.cache.crowded.Store(true) // no more wishes in this round
 			}
 			cancel()

@@ -222,6 +222,9 @@ func (c *convoy) send(riders []*rider) error {
 		}
 		c.mu.Unlock()
 	}
+	if c.engine.unwatched(ctx) { // so that its report names the table
+		ctx, _ = c.engine.watch(ctx, c.plan.Text())
+	}
 	r, err := c.engine.runner(ctx, way{cached: true}, &step)
 	if err == nil {
 		_, err = r.ExecContext(ctx, step.SQL, step.Args...)

@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"context"
 	"database/sql"
 	"iter"
 	"maps"
@@ -51,6 +52,8 @@ type Config struct {
 	NewIDs func(table string, n int, tails []uint64) ([]any, error)
 	// Now tells which periods may be created.
 	Now func() time.Time
+	// Observe is nil, or is told of each statement.
+	Observe func(context.Context, Report)
 	// OnClose runs when the program closes DB.
 	OnClose func() error
 }
@@ -85,7 +88,7 @@ type Engine struct {
 func New(config Config) *Engine {
 	e := &Engine{config: config, applied: map[string]int64{}, tickets: make(chan struct{}, Spares), wishes: make(chan wish, 64)}
 	newCache := func(pool *sql.DB) *statementCache {
-		return &statementCache{pool: pool, wanted: e.wishes, entries: map[string]*prepared{}}
+		return &statementCache{pool: pool, wanted: e.wishes, entries: map[cacheKey]*prepared{}}
 	}
 	e.Session = Session{engine: e, forgotten: new(atomic.Uint32)}
 	e.planner.Store(newPlanner(config.Topology))

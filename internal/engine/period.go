@@ -88,14 +88,23 @@ func (s *Session) learnPeriods(ctx context.Context, j *job) (err error) {
 	return err
 }
 
-// explainPeriod gives a type to the server's refusal of a period that is newer than
-// the transaction's snapshot.
-func (s *Session) explainPeriod(text string, failure error) error {
-	if failure == nil || !dialect.Says(failure, s.engine.Dialect().NewerTable) {
-		return failure
+// explainTable gives a type to the server's refusal of a period that is newer than
+// the transaction's snapshot, or of a shard that a move has taken away.
+func (s *Session) explainTable(ctx context.Context, text string, failure error) error {
+	if failure == nil {
+		return nil
 	}
-	if p, err := s.engine.planner.Load().plan(text); err == nil && p.Table != nil && p.Table.Periodic() {
+	switch p, err := s.engine.planner.Load().plan(text); {
+	case err != nil || p.Table == nil:
+	case p.Table.Periodic() && dialect.Says(failure, s.engine.Dialect().NewerTable):
 		return fault.New(fault.ErrPeriod, p.Table.Name(), "retry the transaction", "a period was created after the transaction first read: %w", failure)
+	case dialect.NoTable(failure) && !s.engine.config.Topology.Mock:
+		stores, err := s.stores(ctx, false)
+		for i := 0; err == nil && i < len(p.Sharded); i++ {
+			if refusal := stores[0].Outdated(ctx, p.Sharded[i]); refusal != nil {
+				return refusal
+			}
+		}
 	}
 	return failure
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/topology"
@@ -134,16 +133,8 @@ func createPeriod(ctx context.Context, stores []topology.Store, table *plan.Tabl
 // the table's name and in those of its indexes and constraints.
 func copyTable(ctx context.Context, store topology.Store, rule *router.Rule, template, at router.Location) error {
 	d := store.Dialect
-	query, args := d.Own.Definition, []any{template.Table}
-	if strings.Contains(query, "{table}") {
-		query, args = strings.Replace(query, "{table}", d.Quote(template.Table), 1), nil
-	}
 	rename := strings.NewReplacer(rule.Suffix(0), rule.Suffix(at.Shard), "{original}", d.Quote(template.Table))
-	var statement string
-	var statements []string
-	err := catalog.Each(ctx, store, query, args, []any{new(any), &statement}, func() {
-		statements = append(statements, rename.Replace(statement))
-	})
+	statements, err := store.Definition(ctx, d.Own.Definition, template.Table)
 	if err != nil {
 		return err
 	}
@@ -156,7 +147,7 @@ func copyTable(ctx context.Context, store topology.Store, rule *router.Rule, tem
 	}
 	defer func() { _ = tx.Rollback() }()
 	for _, statement := range statements {
-		if _, err := tx.ExecContext(ctx, statement); err != nil {
+		if _, err := tx.ExecContext(ctx, rename.Replace(statement)); err != nil {
 			return err
 		}
 	}

@@ -46,11 +46,11 @@ type replicated struct {
 	way     way
 }
 
-func (r replicated) try(ctx context.Context, text string, read func(runner) error) (answered bool) {
+func (r replicated) try(ctx context.Context, text string, args []any, read func(runner) error) (answered bool) {
 	var on runner = r.replica.Pool
 	var err error
 	if r.way.prepared || r.way.cached && r.replica.Abilities.Prepares {
-		on, err = r.replica.statements.runner(ctx, r.replica.Pool, text, r.way.prepared, false)
+		on, err = r.replica.statements.runner(ctx, r.replica.Pool, text, args, r.way.prepared, false)
 	}
 	if err == nil {
 		err = read(on)
@@ -66,7 +66,7 @@ func (r replicated) QueryContext(ctx context.Context, text string, args ...any) 
 		rows, err = on.QueryContext(ctx, text, args...)
 		return err
 	}
-	if !r.try(ctx, text, read) {
+	if !r.try(ctx, text, args, read) {
 		err = read(r.runner)
 	}
 	return rows, err
@@ -77,7 +77,7 @@ func (r replicated) QueryRowContext(ctx context.Context, text string, args ...an
 		row = on.QueryRowContext(ctx, text, args...)
 		return row.Err()
 	}
-	if !r.try(ctx, text, read) {
+	if !r.try(ctx, text, args, read) {
 		_ = read(r.runner)
 	}
 	return row

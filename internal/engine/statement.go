@@ -54,14 +54,19 @@ func (j *job) listOnlyStep() {
 }
 
 // Exec runs a statement that gives no rows.
-func (s *Session) Exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
+func (s *Session) Exec(ctx context.Context, options Options, text string, args []any) (res sql.Result, err error) {
+	if s.engine.unwatched(ctx) {
+		ctx, w := s.engine.watch(ctx, text)
+		res, err = s.Exec(ctx, options, text, args)
+		return res, w.end(ctx, err)
+	}
 	s.lock()
 	defer s.unlock()
-	res, err := s.exec(ctx, options, text, args)
+	res, err = s.exec(ctx, options, text, args)
 	if err != nil && s.outdated(ctx, text, err) {
 		res, err = s.exec(ctx, options, text, args)
 	}
-	return res, s.explainPeriod(text, err)
+	return res, s.explainTable(ctx, text, err)
 }
 
 func (s *Session) exec(ctx context.Context, options Options, text string, args []any) (sql.Result, error) {
@@ -69,6 +74,7 @@ func (s *Session) exec(ctx context.Context, options Options, text string, args [
 	if err := s.route(ctx, &j, options, text, args); err != nil {
 		return nil, err
 	}
+	s.engine.routed(ctx, &j)
 	switch {
 	case j.defined:
 		return result{}, nil
@@ -163,6 +169,10 @@ func (s *Session) QueryRow(ctx context.Context, options Options, text string, ar
 }
 
 func (s *Session) read(ctx context.Context, options Options, text string, args []any, open func(runner, string, []any) error) error {
+	if s.engine.unwatched(ctx) {
+		ctx, w := s.engine.watch(ctx, text)
+		return w.end(ctx, s.read(ctx, options, text, args, open))
+	}
 	s.lock()
 	defer s.unlock()
 	for retried := false; ; retried = true {
@@ -176,7 +186,7 @@ func (s *Session) read(ctx context.Context, options Options, text string, args [
 			}
 		}
 		if err == nil || retried || !s.outdated(ctx, text, err) {
-			return s.explainPeriod(text, err)
+			return s.explainTable(ctx, text, err)
 		}
 	}
 }
@@ -197,6 +207,7 @@ func (s *Session) source(ctx context.Context, j *job, options Options, text stri
 	if err := s.route(ctx, j, options, text, args); err != nil {
 		return nil, err
 	}
+	s.engine.routed(ctx, j)
 	return s.open(ctx, j, options, plan.Logical{Text: text, Args: args})
 }
 
@@ -279,6 +290,15 @@ func (s *Session) only(ctx context.Context, j *job) (r runner, err error) {
 
 // runner returns what runs a step.
 func (s *Session) runner(ctx context.Context, w way, step *plan.Step) (runner, error) {
+	r, err := s.bareRunner(ctx, w, step)
+	if err == nil && s.engine.config.Observe != nil {
+		of, _ := ctx.Value(watchKey{}).(*watch)
+		r = watched{r, s.engine, of, step.Database}
+	}
+	return r, err
+}
+
+func (s *Session) bareRunner(ctx context.Context, w way, step *plan.Step) (runner, error) {
 	d := &s.engine.config.Databases[step.Database]
 	if w.side {
 		return d.Side, nil
@@ -293,10 +313,11 @@ func (s *Session) runner(ctx context.Context, w way, step *plan.Step) (runner, e
 			return replicated{q, r, w}, nil
 		}
 	}
-	if !w.prepared && (!w.cached || !d.Abilities.Prepares) {
+	// A spare connection is not of the pool that holds the statements.
+	if !w.prepared && (!w.cached || !d.Abilities.Prepares) || s.tx != nil && s.tx.branches[step.Database].lease.spare {
 		return q, nil
 	}
-	r, err := d.statements.runner(ctx, q, step.SQL, w.prepared, s.engine.config.Topology.Mock)
+	r, err := d.statements.runner(ctx, q, step.SQL, step.Args, w.prepared, s.engine.config.Topology.Mock)
 	err = s.blame(step.Database, err)
 	s.tx.failed(err)
 	return r, err

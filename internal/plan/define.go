@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/sqlscan"
 	"github.com/snowshard/snowshard/router"
@@ -13,14 +14,20 @@ import (
 
 // Define returns the plan's DDL for one physical table of t.
 func (p *Plan) Define(t *Table, at router.Location) string {
+	return Rename(p.top.Dialect, p.text, p.Definition, p.top.Schemas[at.Database], at.Table, func(o sqlscan.Object) string {
+		return t.ObjectName(o.Name, o.Index, at)
+	})
+}
+
+// Rename returns DDL for another table, with other names for its indexes and constraints.
+func Rename(server *dialect.Dialect, text string, d *sqlscan.Definition, schema, table string, object func(sqlscan.Object) string) string {
 	type renaming struct {
 		sqlscan.Span
 		name string
 	}
-	d := p.Definition
-	edits := []renaming{{d.Mention.Name, at.Table}, {d.Mention.Schema, p.top.Schemas[at.Database]}}
+	edits := []renaming{{d.Mention.Name, table}, {d.Mention.Schema, schema}}
 	for _, o := range d.Objects {
-		edits = append(edits, renaming{o.Span, t.ObjectName(o.Name, o.Index, at)})
+		edits = append(edits, renaming{o.Span, object(o)})
 	}
 	slices.SortFunc(edits, func(a, b renaming) int { return cmp.Compare(a.Start, b.Start) })
 
@@ -28,11 +35,11 @@ func (p *Plan) Define(t *Table, at router.Location) string {
 	done := 0
 	for _, e := range edits {
 		if e.End > done && e.name != "" {
-			sql.WriteString(p.text[done:e.Start] + p.top.Dialect.Quote(e.name))
+			sql.WriteString(text[done:e.Start] + server.Quote(e.name))
 			done = e.End
 		}
 	}
-	return sql.String() + p.text[done:]
+	return sql.String() + text[done:]
 }
 
 // CheckDefinition refuses DDL that would break t's rule. t must have its

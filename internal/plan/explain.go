@@ -8,18 +8,18 @@ import (
 // Explanation is how a statement would run.
 type Explanation struct {
 	// Kind is "unsharded", "definition", or the name of a kind of route.
-	Kind string
+	Kind string `json:"kind"`
 	// Notes say what happens besides the statements.
-	Notes      []string
-	Statements []Statement
+	Notes      []string    `json:"notes"`
+	Statements []Statement `json:"statements"`
 }
 
 // Statement is one physical statement. Rows that would be brought to it are left empty.
 type Statement struct {
-	Purpose  string
-	Database int
-	SQL      string
-	Args     []any
+	Purpose  string `json:"purpose"`
+	Database int    `json:"database"`
+	SQL      string `json:"sql"`
+	Args     []any  `json:"args"`
 }
 
 func (e Explanation) String() string {

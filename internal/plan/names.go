@@ -72,5 +72,6 @@ func (t *Table) LogicalName(name string, at router.Location) string {
 
 // withoutSuffix drops whatever shard suffix an index's name has.
 func (t *Table) withoutSuffix(index string) string {
-	return strings.TrimSuffix(strings.TrimRight(index, "0123456789"), "_")
+	const digits = "0123456789"
+	return strings.TrimSuffix(strings.TrimRight(index, digits), strings.TrimRight(t.Rule.Suffix(0), digits))
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/dialect"
@@ -66,6 +67,8 @@ type Table struct {
 	// database 0, which is shard 0 and always empty.
 	locations []router.Location
 	quoted    []string
+	// shardOf gives the shard of each physical name.
+	shardOf map[string]int
 }
 
 // NewTable returns a sharded table of which no shape and no period is known yet.
@@ -90,9 +93,9 @@ func NewBroadcast(name string, databases int, d *dialect.Dialect) *Table {
 func NewUnruled(name string) *Table { return &Table{Role: Unruled, name: name} }
 
 func (t Table) at(locations []router.Location) *Table {
-	t.locations, t.quoted = locations, make([]string, len(locations))
+	t.locations, t.quoted, t.shardOf = locations, make([]string, len(locations)), make(map[string]int, len(locations))
 	for i, at := range locations {
-		t.quoted[i] = t.dialect.Quote(at.Table)
+		t.quoted[i], t.shardOf[at.Table] = t.dialect.Quote(at.Table), at.Shard
 	}
 	return &t
 }
@@ -125,6 +128,20 @@ func (t *Table) Shards() []router.Location {
 		return t.locations[1:]
 	}
 	return t.locations
+}
+
+// ShardsIn returns, in order, the shards that a physical statement names.
+func (t *Table) ShardsIn(sql string) (shards []int) {
+	if t == nil || t.Role != Sharded {
+		return nil
+	}
+	for piece := range strings.SplitSeq(sql, t.quoted[0][:1]) {
+		if shard, ok := t.shardOf[piece]; ok {
+			shards = append(shards, shard)
+		}
+	}
+	slices.Sort(shards)
+	return slices.Compact(shards)
 }
 
 // Templates returns the empty table, in each database, that a time rule's

@@ -69,24 +69,10 @@ func (s Store) Identity(ctx context.Context) (cluster string, number int, err er
 // Identify checks that each database is the one that was recorded in its
 // position, records those that are new, and returns how many are recorded.
 func Identify(ctx context.Context, stores []Store) (int, error) {
-	count, err := stores[0].count(ctx)
+	count, found, err := identities(ctx, stores)
 	if err != nil {
 		return 0, err
 	}
-	// Database 0 is read last. A process that starts at the same time writes it
-	// first, so no other is seen with an identity while it still has none.
-	found := make([]*identity, len(stores))
-	for n := len(stores) - 1; n >= 0; n-- {
-		if found[n], err = stores[n].identity(ctx); err != nil {
-			return 0, fmt.Errorf("snowshard: database %d: %w", n, err)
-		}
-	}
-	for n := range stores {
-		if err := checkIdentity(found, n, count); err != nil {
-			return 0, err
-		}
-	}
-
 	for n, store := range stores {
 		if found[n] != nil {
 			continue
@@ -110,6 +96,36 @@ func Identify(ctx context.Context, stores []Store) (int, error) {
 		}
 	}
 	return stores[0].raiseCount(ctx, count, len(stores))
+}
+
+// Recognise is Identify without its writes. It fails unless every recorded database is there.
+func Recognise(ctx context.Context, stores []Store) (count int, err error) {
+	if count, _, err = identities(ctx, stores); err == nil && count > len(stores) {
+		err = fault.New(fault.ErrTopology, "", "list them all, in their first order", "%d databases are recorded, and %d were given", count, len(stores))
+	}
+	return count, err
+}
+
+// identities reads and checks the count of databases and the identity of each.
+func identities(ctx context.Context, stores []Store) (int, []*identity, error) {
+	count, err := stores[0].count(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	// Database 0 is read last. A process that starts at the same time writes it
+	// first, so no other is seen with an identity while it still has none.
+	found := make([]*identity, len(stores))
+	for n := len(stores) - 1; n >= 0; n-- {
+		if found[n], err = stores[n].identity(ctx); err != nil {
+			return 0, nil, fmt.Errorf("snowshard: database %d: %w", n, err)
+		}
+	}
+	for n := range stores {
+		if err := checkIdentity(found, n, count); err != nil {
+			return 0, nil, err
+		}
+	}
+	return count, found, nil
 }
 
 func checkIdentity(found []*identity, n, count int) error {

@@ -7,11 +7,10 @@ import (
 	"time"
 )
 
-// The schema lock is one record that its holder keeps changing. A waiter takes
+// A lock is one record that its holder keeps changing. A waiter takes
 // it once it has stayed the same for abandoned, by the waiter's own clock.
 const (
 	lockScope = "lock"
-	lockName  = "schema"
 	lockPoll  = 50 * time.Millisecond
 )
 
@@ -19,6 +18,10 @@ var abandoned = 10 * time.Second
 
 // LockSchema waits until no other process is changing tables.
 func (s Store) LockSchema(ctx context.Context) (unlock func(), err error) {
+	return s.lock(ctx, "schema")
+}
+
+func (s Store) lock(ctx context.Context, lockName string) (unlock func(), err error) {
 	owner := rand.Text()
 	seen, since := "", time.Now()
 	for {
@@ -34,7 +37,7 @@ func (s Store) LockSchema(ctx context.Context) (unlock func(), err error) {
 		case err != nil:
 			return nil, err
 		case current == owner:
-			return s.hold(context.WithoutCancel(ctx), owner), nil
+			return s.hold(context.WithoutCancel(ctx), lockName, owner), nil
 		case current != seen:
 			seen, since = current, time.Now()
 		}
@@ -46,7 +49,7 @@ func (s Store) LockSchema(ctx context.Context) (unlock func(), err error) {
 	}
 }
 
-func (s Store) hold(ctx context.Context, owner string) (unlock func()) {
+func (s Store) hold(ctx context.Context, lockName, owner string) (unlock func()) {
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	// Each change is under the owner's prefix, so a lost answer costs nothing.
 	const owned = " WHERE scope = ? AND name = ? AND record LIKE ?"

@@ -65,6 +65,17 @@ func (s Store) create(ctx context.Context, database int) error {
 		"they cannot be created in database %d: %w", database, failure)
 }
 
+// Definition returns the statements that create a table, by one of the dialect's queries for that.
+func (s Store) Definition(ctx context.Context, query, table string) (statements []string, err error) {
+	args := []any{table}
+	if strings.Contains(query, "{table}") {
+		query, args = strings.Replace(query, "{table}", s.Dialect.Quote(table), 1), nil
+	}
+	var statement string
+	err = catalog.Each(ctx, s, query, args, []any{new(any), &statement}, func() { statements = append(statements, statement) })
+	return statements, err
+}
+
 // List returns a scope's records by name.
 func (s Store) List(ctx context.Context, scope string) (map[string]string, error) {
 	return s.read(ctx, "", scope)

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	tableScope = "table"
-	broadcast  = "Broadcast"
+	tableScope   = "table"
+	broadcast    = "Broadcast"
+	layoutFormat = "epoch=%d timestamp=%d shift=%d"
 )
 
 // Record is what decides where one table's rows are.
@@ -30,9 +31,14 @@ type Record struct {
 	Tables    []string `json:"tables"`
 	Databases []int    `json:"databases"`
 	Periodic  bool     `json:"periodic,omitempty"`
+	// Generation counts the times that it has been resharded.
+	Generation int `json:"generation,omitempty"`
+	// Paused is a token while a move keeps every program out.
+	Paused string `json:"paused,omitempty"`
 }
 
-func recordOf(t *plan.Table) Record {
+// RecordOf returns what is recorded of a table.
+func RecordOf(t *plan.Table) Record {
 	r := Record{Version: version, Strategy: broadcast, Tables: []string{t.Name()}, Databases: []int{0}}
 	if t.Role == plan.Broadcast {
 		return r
@@ -40,8 +46,9 @@ func recordOf(t *plan.Table) Record {
 	traits := t.Traits()
 	r.Strategy, r.Column = t.Rule.String(), strings.ToLower(t.KeyName())
 	r.TailBits, r.Periodic, r.Tables, r.Databases = traits.TailBits, t.Periodic(), nil, nil
+	r.Generation = traits.Generation
 	if l := traits.Layout; l != nil {
-		r.Layout = fmt.Sprintf("epoch=%d timestamp=%d shift=%d", l.Epoch, l.TimestampBits, l.DatacenterBits+l.WorkerBits+l.SequenceBits)
+		r.Layout = fmt.Sprintf(layoutFormat, l.Epoch, l.TimestampBits, l.DatacenterBits+l.WorkerBits+l.SequenceBits)
 	}
 	locations := t.Shards()
 	if r.Periodic {
@@ -81,12 +88,15 @@ func (r Record) Place(t *plan.Table, stores []Store, recorded int) (*plan.Table,
 		return nil, fault.New(fault.ErrTopology, t.Name(), "list them all in WithDatabases",
 			"it is spread over %d databases, and this program has %d", needed, len(stores))
 	}
-	if t.Role != plan.Sharded || t.Periodic() || t.Traits().Placed || t.Rule.Shards() != len(r.Databases) {
+	if t.Role != plan.Sharded || t.Periodic() || t.Rule.Shards() != len(r.Databases) {
 		return t, nil
 	}
-	spec := t.Spec
+	spec, options := t.Spec, []router.Option{router.Generation(r.Generation)}
+	if !t.Traits().Placed {
+		options = append(options, router.Placement(func(shard int) int { return r.Databases[shard] }))
+	}
 	var err error
-	if spec.Rule, err = spec.Rule.With(router.Placement(func(shard int) int { return r.Databases[shard] })); err != nil {
+	if spec.Rule, err = spec.Rule.With(options...); err != nil {
 		return nil, err
 	}
 	return plan.NewTable(spec, stores[0].Dialect), nil
@@ -118,10 +128,30 @@ func (r Record) difference(stored Record) string {
 	return ""
 }
 
+// refusal is the error for a program whose record is not the stored one, or nil.
+func (r Record) refusal(table string, stored Record) error {
+	if stored.Paused != "" {
+		return fault.New(fault.ErrTopology, table, "wait for it; if it has stopped, run it again, or run snowshard abort", "an import or a reshard has paused it")
+	}
+	if difference := r.difference(stored); difference != "" {
+		return fault.New(fault.ErrTopology, table, "start the program with the recorded rule, or change that with snowshard reshard", "%s", difference)
+	}
+	return nil
+}
+
+// Outdated returns the refusal of a running program whose table has been moved, or nil.
+func (s Store) Outdated(ctx context.Context, t *plan.Table) error {
+	records, _ := s.Tables(ctx) // the caller has an error of its own to give
+	if stored, ok := records[s.Dialect.Syntax.Name(t.Name())]; ok {
+		return RecordOf(t).refusal(t.Name(), stored)
+	}
+	return nil
+}
+
 // Agree records t, or checks that it is what was recorded. A record none of
 // whose tables exists protects nothing, and is replaced.
 func Agree(ctx context.Context, stores []Store, t *plan.Table) error {
-	name, mine := stores[0].Dialect.Syntax.Name(t.Name()), recordOf(t)
+	name, mine := stores[0].Dialect.Syntax.Name(t.Name()), RecordOf(t)
 	if err := checkUnsharded(ctx, stores[0], t); err != nil {
 		return err
 	}
@@ -132,15 +162,14 @@ func Agree(ctx context.Context, stores []Store, t *plan.Table) error {
 			if err := decode(text, &stored, &stored.Version); err != nil {
 				return err
 			}
-			difference := mine.difference(stored)
-			if difference == "" {
+			refusal := mine.refusal(t.Name(), stored)
+			if refusal == nil {
 				return nil
 			}
 			if inUse, err := stored.InUse(ctx, stores); err != nil {
 				return err
 			} else if inUse {
-				return fault.New(fault.ErrTopology, t.Name(),
-					"use the recorded rule; to change it, copy the rows to a new table, or drop this one under the recorded rule", "%s", difference)
+				return refusal
 			}
 		}
 		if err := checkPlacement(ctx, stores, t); err != nil {
@@ -153,14 +182,10 @@ func Agree(ctx context.Context, stores []Store, t *plan.Table) error {
 
 // InUse reports whether any of the recorded tables exists, or may.
 func (r Record) InUse(ctx context.Context, stores []Store) (bool, error) {
-	var locations []router.Location
-	for shard, table := range r.Tables {
-		if r.Databases[shard] >= len(stores) {
-			return true, nil
-		}
-		locations = append(locations, router.Location{Shard: shard, Database: r.Databases[shard], Table: table})
+	if slices.ContainsFunc(r.Databases, func(n int) bool { return n >= len(stores) }) {
+		return true, nil
 	}
-	found, err := Read(ctx, stores, locations)
+	found, err := Read(ctx, stores, r.Locations())
 	return len(found) > 0, err
 }
 
@@ -205,7 +230,7 @@ func checkUnsharded(ctx context.Context, store Store, t *plan.Table) error {
 	}
 	var refusal error
 	err = catalog.Each(ctx, store, "SELECT 1 FROM "+store.Dialect.Quote(t.Name())+" LIMIT 1", nil, []any{new(int)}, func() {
-		refusal = fault.New(fault.ErrUnshardedRows, t.Name(), "rename that table, and copy its rows in through the plugin",
+		refusal = fault.New(fault.ErrUnshardedRows, t.Name(), "move them into shards with snowshard import",
 			"database 0 has a table of this name, whose rows the rule would hide")
 	})
 	return cmp.Or(err, refusal)

@@ -21,11 +21,12 @@ const stepWait = 4 * time.Second
 // Report counts what recovery did.
 type Report struct {
 	// Committed and RolledBack count the prepared parts that it settled.
-	Committed, RolledBack int
+	Committed  int `json:"committed"`
+	RolledBack int `json:"rolled_back"`
 	// Pending counts those that it saw and had to leave.
-	Pending int
+	Pending int `json:"pending"`
 	// Cleared counts the old decisions that it deleted.
-	Cleared int
+	Cleared int `json:"cleared"`
 }
 
 // Recover settles every prepared part that it can, and clears old decisions. It

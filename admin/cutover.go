@@ -1,0 +1,147 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/topology"
+)
+
+// The pause rests on the servers: a rename waits for open transactions, and
+// afterwards no statement finds the old name. The new tables have names that no
+// earlier rule had, and get them only once this run has stopped writing.
+
+// cutOver stops programs, makes the copies exact, and records the new rule. staged is the digest of the copies.
+func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
+	m.pace.Rate = 0
+	// A prepared transaction would hold up the rename. If one stays, that fails and says so.
+	_, _ = m.Recover(ctx)
+	unlock, err := m.stores[0].LockSchema(ctx)
+	if err != nil {
+		return Moved{}, err
+	}
+	defer unlock()
+	if _, err := m.describe(ctx); err != nil {
+		return Moved{}, err
+	}
+	if err := m.unchanged(); err != nil {
+		return Moved{}, err
+	}
+	s, err := m.sessions(ctx)
+	if err != nil {
+		return Moved{}, err
+	}
+	defer s.close()
+
+	start, retired := time.Now(), topology.Retired(m.From)
+	pause, err := m.records.Pause(ctx, m.Move)
+	if err == nil && pause == "" {
+		err = fault.New(fault.ErrTopology, m.name, "run it again", "another process has recorded a rule for it")
+	}
+	if err == nil {
+		err = m.rename(ctx, s, "pause", m.From, retired, false)
+	}
+	if err != nil {
+		return Moved{}, err
+	}
+	old, err := m.digest(ctx, s, "paused: sum the source", retired, staged.rows, true)
+	if err == nil {
+		_, err = m.repair(ctx, s, "paused: ", retired, old, staged, false)
+	}
+	if err == nil {
+		err = m.rename(ctx, s, "paused: publish", topology.Staged(m.To), m.To, false)
+	}
+	if err == nil {
+		err = m.compare(ctx, s, retired, old)
+	}
+	if err == nil {
+		err = m.records.Finish(ctx, m.Move, pause)
+	}
+	if err != nil {
+		return Moved{}, err
+	}
+	return Moved{Rows: old.rows, Checksum: old.String(), Pause: time.Since(start), Tables: m.To.Tables, Retired: retired.Tables}, nil
+}
+
+// compare checks the new tables against the source's digest, and both against the servers' own counts.
+func (m *move) compare(ctx context.Context, s sessions, retired topology.Record, old *digest) error {
+	copied, err := m.digest(ctx, s, "paused: sum the copies", m.To, old.rows, false)
+	if err != nil {
+		return err
+	}
+	for _, side := range []topology.Record{retired, m.To} {
+		n, err := m.count(ctx, side.Locations()...)
+		if err != nil {
+			return err
+		}
+		if n != old.rows || copied.rows != old.rows || copied.sum != old.sum {
+			return fmt.Errorf("snowshard: %w: table %q: %d rows with checksum %s were read from the source, and %d with %s from the copies; the server counts %d",
+				fault.ErrMigration, m.name, old.rows, old, copied.rows, copied, n)
+		}
+	}
+	// A migration may have come between the last look and the rename.
+	before, err := topology.Read(ctx, m.stores, retired.Locations())
+	for _, at := range before {
+		if len(at.Info.Columns) != len(m.columns.list) {
+			return fault.New(fault.ErrNotMigrated, m.name, "abort the move, and begin again", "the columns of %s have changed", at.Table)
+		}
+	}
+	return err
+}
+
+// undoPause gives programs the old tables, if they do not have them. It reports
+// that the move is over instead, if the table has a new rule.
+func (m *move) undoPause(ctx context.Context) (over bool, err error) {
+	retired := topology.Retired(m.From)
+	records, err := m.stores[0].Tables(ctx)
+	if err != nil {
+		return false, err
+	}
+	gone, err := topology.Read(ctx, m.stores, retired.Locations())
+	if current := records[m.dialect.Syntax.Name(m.name)]; err != nil || len(gone) == 0 && current.Paused == "" && !current.Same(m.To) {
+		return false, err
+	}
+	pause, err := m.records.Pause(ctx, m.Move)
+	if err != nil || pause == "" {
+		return err == nil, err
+	}
+	s, err := m.sessions(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer s.close()
+	if err := m.rename(ctx, s, "withdraw the copies", m.To, topology.Staged(m.To), true); err != nil {
+		return false, err
+	}
+	if err := m.rename(ctx, s, "end the pause", retired, m.From, true); err != nil {
+		return false, err
+	}
+	return false, m.records.Resume(ctx, m.Move, pause)
+}
+
+// rename gives each table of one record its name in another.
+func (m *move) rename(ctx context.Context, s sessions, phase string, from, to topology.Record, onlyExisting bool) error {
+	locations := from.Locations()
+	if onlyExisting {
+		found, err := topology.Read(ctx, m.stores, locations)
+		if err != nil {
+			return err
+		}
+		locations = nil
+		for _, table := range found {
+			locations = append(locations, table.Location)
+		}
+	}
+	progress := Pace{Progress: m.pace.Progress}.meter(phase, 0, int64(len(locations)))
+	for _, at := range locations {
+		if _, err := s[at.Database].ExecContext(ctx, "ALTER TABLE "+m.dialect.Quote(at.Table)+" RENAME TO "+m.dialect.Quote(to.Tables[at.Shard])); err != nil {
+			return failedAt(at, fmt.Errorf("rename it to %s: %w", to.Tables[at.Shard], err))
+		}
+		if err := progress.add(ctx, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,16 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/snowshard/snowshard/internal/twophase"
+)
+
+// IDsPerPass lets a test make Verify take several passes.
+var IDsPerPass = &idsPerPass
+
+// PrepareOrphan returns PostgreSQL's statement that prepares, in database 1, a part that has no decision.
+func PrepareOrphan(ctx context.Context, c *Cluster) string {
+	cluster, _ := c.twoPhase(ctx)
+	return cluster.SQL(c.dialect.TwoPhase.Prepare[0], twophase.NewID(0), 1)
+}

@@ -1,0 +1,153 @@
+package topology
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/snowshard/snowshard/internal/fault"
+)
+
+const (
+	moveScope   = "move"
+	cursorScope = "cursor"
+)
+
+// Move is the record of an import or a reshard that has begun.
+type Move struct {
+	Version int `json:"version"`
+	// From has no Strategy for an import, and lists the unsharded table.
+	From Record `json:"from"`
+	To   Record `json:"to"`
+	// Before is the text of the table's record when the move began.
+	Before string `json:"before"`
+	// Definition is a hash of the source's DDL.
+	Definition string `json:"definition"`
+}
+
+// Cursor is how far a move has copied: the sources before Source, and that one up to the key After.
+type Cursor struct {
+	Version int     `json:"version"`
+	Source  int     `json:"source"`
+	After   []Value `json:"after,omitempty"`
+	Rows    int64   `json:"rows"`
+}
+
+// Value is one column of a key.
+type Value struct {
+	// Type is int, uint, float, text or bytes. Numbers are in decimal.
+	Type string `json:"type"`
+	Data []byte `json:"data"`
+}
+
+// Mover is one table's records, for the one process that may move it.
+type Mover struct {
+	store Store
+	table string
+}
+
+// LockMove waits until no other process is moving a table.
+func (s Store) LockMove(ctx context.Context, table string) (m Mover, unlock func(), err error) {
+	m = Mover{s, s.Dialect.Syntax.Name(table)}
+	unlock, err = s.lock(ctx, moveScope+"/"+m.table)
+	return m, unlock, err
+}
+
+// Moves returns the moves that have not ended, by table.
+func (s Store) Moves(ctx context.Context) (map[string]Move, error) {
+	texts, err := s.List(ctx, moveScope)
+	moves := map[string]Move{}
+	for name, text := range texts {
+		var m Move
+		if err := decode(text, &m, &m.Version); err != nil {
+			return nil, err
+		}
+		moves[name] = m
+	}
+	return moves, err
+}
+
+// Begin records a move.
+func (m Mover) Begin(ctx context.Context, move *Move) (err error) {
+	move.Version = version
+	if move.Before, err = m.store.get(ctx, tableScope, m.table); err != nil {
+		return err
+	}
+	if err := m.End(ctx); err != nil {
+		return err
+	}
+	return m.replace(ctx, moveScope, "", encode(move))
+}
+
+// End forgets the move.
+func (m Mover) End(ctx context.Context) error {
+	return m.store.exec(ctx, "DELETE FROM "+recordTable+" WHERE scope IN (?, ?) AND name = ?", moveScope, cursorScope, m.table)
+}
+
+// Cursor returns the last that was saved, or one at the start.
+func (m Mover) Cursor(ctx context.Context) (Cursor, error) {
+	c := Cursor{Version: version}
+	text, err := m.store.swap(ctx, cursorScope, m.table, "", encode(c))
+	if err == nil {
+		err = decode(text, &c, &c.Version)
+	}
+	return c, err
+}
+
+// Save replaces the cursor.
+func (m Mover) Save(ctx context.Context, c Cursor) error {
+	return m.store.exec(ctx, "UPDATE "+recordTable+" SET record = ? WHERE scope = ? AND name = ?", encode(c), cursorScope, m.table)
+}
+
+// Pause makes the table's record one that every program refuses. It takes over an
+// earlier pause, whose holder can then no longer end it. It returns "" if the table
+// has neither that record nor its first, and otherwise what Resume and Finish need.
+func (m Mover) Pause(ctx context.Context, move Move) (pause string, err error) {
+	text, err := m.store.get(ctx, tableScope, m.table)
+	var current Record
+	if err == nil && text != move.Before && text != "" {
+		err = decode(text, &current, &current.Version)
+	}
+	if err != nil || text != move.Before && current.Paused == "" {
+		return "", err
+	}
+	// A record none of whose tables exists would be replaced, so it lists every name.
+	pause = encode(Record{
+		Version: version, Strategy: "Paused", Paused: rand.Text(),
+		Tables:    slices.Concat(move.From.Tables, Retired(move.From).Tables, move.To.Tables),
+		Databases: slices.Concat(move.From.Databases, move.From.Databases, move.To.Databases),
+	})
+	return pause, m.replace(ctx, tableScope, text, pause)
+}
+
+// Resume ends a pause with the table's first record.
+func (m Mover) Resume(ctx context.Context, move Move, pause string) error {
+	return m.replace(ctx, tableScope, pause, move.Before)
+}
+
+// Finish ends a pause with the table's new record.
+func (m Mover) Finish(ctx context.Context, move Move, pause string) error {
+	return m.replace(ctx, tableScope, pause, encode(move.To))
+}
+
+func (m Mover) replace(ctx context.Context, scope, old, record string) error {
+	now, err := m.store.swap(ctx, scope, m.table, old, record)
+	if err == nil && now != record {
+		return fault.New(fault.ErrTopology, m.table, "run it again", "another process changed its record during the move")
+	}
+	return err
+}
+
+// Retired returns a move's source with the names that its tables are left under.
+func Retired(from Record) Record { return suffixed(from, "_old") }
+
+// Staged returns a move's target with the names that its tables are filled under.
+func Staged(to Record) Record { return suffixed(to, "_new") }
+
+func suffixed(r Record, suffix string) Record {
+	r.Tables = slices.Clone(r.Tables)
+	for i := range r.Tables {
+		r.Tables[i] += suffix
+	}
+	return r
+}
