@@ -16,14 +16,14 @@ type gathering struct {
 	args  []any
 	hints Hints
 	parts []*part
-	// edits are those that every database's statement has.
-	edits []edit
 	feeds []Feed
 	loads []Load
 }
 
 // part is a table, or a Select that aggregates one, whose rows lie in several places.
 type part struct {
+	// repairs hold only where it is united: elsewhere nothing else tests the conditions that they drop.
+	repairs []edit
 	*source
 	need *need
 	// whole is set for a Select.
@@ -213,8 +213,8 @@ func (g *gathering) check(t *part) error {
 		return fault.New(fault.ErrUnsupported, name, "lock its rows in a statement of their own, or join only co-located and broadcast tables",
 			"it locks rows of several shards within a join or subquery that spans them")
 	}
-	edits, err := g.repairs(t.source, t.need, g.args)
-	g.edits = append(g.edits, edits...)
+	var err error
+	t.repairs, err = g.repairs(t.source, t.need, g.args)
 	return err
 }
 
@@ -264,8 +264,11 @@ func (g *gathering) checkWritten(w *writer) error {
 
 // editsIn returns the edits that make the statement one for a database.
 func (g *gathering) editsIn(database int) []edit {
-	edits := slices.Clone(g.edits)
+	var edits []edit
 	for _, t := range g.parts {
+		if t.united(database) {
+			edits = append(edits, t.repairs...)
+		}
 		span := t.Span
 		if t.whole != nil {
 			span = t.in.Span

@@ -35,6 +35,18 @@ func same(t *testing.T, p *difftest.Pair, text string, args ...any) {
 	require.Equal(t, want, s.run(p.Sharded), text)
 }
 
+// Database 0 reads users itself, while database 1 gets only the rows that pass the condition.
+func TestAConditionOnAnEnumHoldsInEachDatabase(t *testing.T) {
+	testserver.EachSQL(t, func(t *testing.T, kind testserver.Kind) {
+		p := manualPair(t, difftest.Mode{Kind: kind, Databases: 2})
+		for _, db := range []*gorm.DB{p.Plain, p.Sharded} {
+			require.EqualValues(t, 13, db.Exec("UPDATE events SET total = -1 WHERE EXISTS (SELECT 1 FROM users u WHERE u.id = events.id AND u.status = 'new')").RowsAffected)
+			require.EqualValues(t, 14, db.Exec("DELETE FROM events WHERE id IN (SELECT c.id FROM carts c WHERE c.status = 'paid' AND c.user_id IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9))").RowsAffected)
+		}
+		p.CompareStored(t)
+	})
+}
+
 func TestClauses(t *testing.T) {
 	eachManual(t, func(t *testing.T, p *difftest.Pair) {
 		db := p.Sharded
