@@ -3,10 +3,12 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/topology"
+	"github.com/snowshard/snowshard/internal/twophase"
 )
 
 // The pause rests on the servers: a rename waits for open transactions, and
@@ -16,8 +18,9 @@ import (
 // cutOver stops programs, makes the copies exact, and records the new rule. staged is the digest of the copies.
 func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 	m.pace.Rate = 0
-	// A prepared transaction would hold up the rename. If one stays, that fails and says so.
-	_, _ = m.Recover(ctx)
+	if err := m.outlastPrepared(ctx); err != nil { // one would hold up the rename
+		return Moved{}, err
+	}
 	unlock, err := m.stores[0].LockSchema(ctx)
 	if err != nil {
 		return Moved{}, err
@@ -43,6 +46,9 @@ func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 	if err == nil {
 		err = m.rename(ctx, s, "pause", m.From, retired, false)
 	}
+	if err == nil { // not every server makes a rename wait for one that has lost its connection
+		err = m.outlastPrepared(ctx)
+	}
 	if err != nil {
 		return Moved{}, err
 	}
@@ -63,6 +69,35 @@ func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 		return Moved{}, err
 	}
 	return Moved{Rows: old.rows, Checksum: old.String(), Pause: time.Since(start), Tables: m.To.Tables, Retired: retired.Tables}, nil
+}
+
+// outlastPrepared waits until the transactions that are prepared now have ended, and settles those that linger.
+func (m *move) outlastPrepared(ctx context.Context) error {
+	cluster, err := m.twoPhase(ctx)
+	if cluster == nil || err != nil {
+		return err
+	}
+	for _, database := range slices.Compact(slices.Sorted(slices.Values(m.From.Databases))) {
+		if lack, err := cluster.Lack(ctx, database); lack != "" || err != nil {
+			return err
+		}
+		waiting, err := cluster.Prepared(ctx, database)
+		for look := 0; err == nil && len(waiting) > 0; look++ {
+			if look == 100 {
+				return fault.New(fault.ErrDeadlock, m.name, "run snowshard recover, and the move again", "transaction %s stays prepared in database %d", waiting[0], database)
+			}
+			if time.Sleep(100 * time.Millisecond); look%10 == 9 {
+				_, _ = cluster.Recover(ctx) // the next look tells whether it worked
+			}
+			var now []twophase.ID
+			now, err = cluster.Prepared(ctx, database)
+			waiting = slices.DeleteFunc(waiting, func(id twophase.ID) bool { return !slices.Contains(now, id) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // compare checks the new tables against the source's digest, and both against the servers' own counts.

@@ -114,4 +114,9 @@ func TestATransactionInDoubtIsListedAndSettled(t *testing.T) {
 	recovery, err := s.Recover(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, admin.Recovery{RolledBack: 1}, recovery)
+
+	s.exec(1, "BEGIN; INSERT INTO orders_1 (id, user_id) VALUES (1, 1); "+admin.PrepareOrphan(t.Context(), s.Cluster))
+	moved, err := s.Reshard(t.Context(), "orders", admin.Target{Databases: []int{0}}, admin.Pace{})
+	require.NoError(t, err, "a move settles it too")
+	require.Zero(t, moved.Rows)
 }

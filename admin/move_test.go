@@ -202,6 +202,24 @@ func TestAFailureEndsThePause(t *testing.T) {
 	})
 }
 
+// A crash just before a move is forgotten must not undo it, whatever was recorded at first.
+func TestAFinishedImportStaysFinished(t *testing.T) {
+	s, rule := newSite(t, testserver.SQLite), router.ByKey("user_id", 2)
+	s.start(idplugin.Shard(&Order{}, rule)) // records the rule, and makes no table
+	s.fill(s.plain[0], 5)
+	s.exec(0, "CREATE TRIGGER keep BEFORE DELETE ON snowshard_topology WHEN old.scope = 'move' BEGIN SELECT RAISE(ABORT, 'crash'); END")
+	_, err := s.Import(t.Context(), "orders", admin.Target{Strategy: rule}, admin.Pace{})
+	require.ErrorContains(t, err, "crash")
+	s.exec(0, "DROP TRIGGER keep")
+
+	db := s.start(idplugin.Shard(&Order{}, rule))
+	require.NoError(t, db.Create(&Order{Number: "new"}).Error)
+	aborted, err := s.Abort(t.Context(), "orders")
+	require.NoError(t, err)
+	require.False(t, aborted)
+	require.Len(t, orders(db, s), 6)
+}
+
 func TestRefusedMoves(t *testing.T) {
 	eachSite(t, func(s *site) {
 		want, byUser := s.fill(s.plain[0], 20), router.ByKey("user_id", 2)

@@ -58,6 +58,8 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 		state := "programs still use the old tables"
 		if v.records[name].Paused != "" {
 			state = "programs are paused"
+		} else if v.records[name].Same(v.moves[name].To) {
+			state = "it is complete; run it again to clear its record"
 		}
 		s.Moves = append(s.Moves, fmt.Sprintf("%s to %s: %s", name, v.moves[name].To.Strategy, state))
 	}

@@ -73,6 +73,14 @@ func (m Mover) Begin(ctx context.Context, move *Move) (err error) {
 	if move.Before, err = m.store.get(ctx, tableScope, m.table); err != nil {
 		return err
 	}
+	// An import may find a record whose tables are gone. Were that the same as the
+	// new one, a finished move could not be told from one that has yet to pause.
+	if move.From.Strategy == "" {
+		if err := m.replace(ctx, tableScope, move.Before, ""); err != nil {
+			return err
+		}
+		move.Before = ""
+	}
 	if err := m.End(ctx); err != nil {
 		return err
 	}
