@@ -156,7 +156,9 @@ func (g *gathering) listing(s *source, column *catalog.Column, edits func(list s
 			}
 		}
 		list := strings.Join(slices.Sorted(maps.Keys(values)), ",")
-		if list == "" {
+		if list == "" && g.st.Returning { // MariaDB would see that no row can match, and name no columns
+			return *stage.Otherwise, nil
+		} else if list == "" {
 			list = "NULL"
 		}
 		return Next{Statements: []Logical{g.logical(g.args, edits(list)...)}}, nil

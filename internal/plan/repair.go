@@ -54,13 +54,22 @@ func (p *Plan) repairs(s *source, n *need, args []any) (edits []edit, err error)
 	return edits, nil
 }
 
-// avoidFaults steers clear of two wrong answers that MySQL 9.6 and MariaDB 10.11
+// avoidFaults steers clear of wrong answers that MySQL 9.6 and MariaDB 10.11
 // give for a derived table, and not for a real one.
 func (p *Plan) avoidFaults(s *source) (edits []edit, err error) {
 	for _, sel := range p.st.Selects {
 		conditions := p.scan.Conjuncts(sel.Where)
 		for _, from := range sel.From {
 			conditions = append(conditions, p.scan.Conjuncts(from.On)...)
+		}
+		// MariaDB cuts the bounds of a BETWEEN to the column's type as it pushes that into a UNION.
+		for _, e := range conditions {
+			for _, r := range refsIn(sel, e.Span) {
+				c, owner := s.column(r.Name), p.owner(sel, r.Of, r.Name)
+				if c != nil && (c.Kind == catalog.Time || c.Type == "date") && (owner == s || owner == nil || !owner.stored) && p.scan.Has(e, "between") {
+					edits = append(edits, edit{r.Span, func(w *writer) { w.around("COALESCE(", r.Span, ")") }})
+				}
+			}
 		}
 		// MySQL indexes the integers, and looks a subquery's 3.2 up as 3.
 		for _, e := range conditions {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -44,6 +45,26 @@ func TestAConditionOnAnEnumHoldsInEachDatabase(t *testing.T) {
 			require.EqualValues(t, 14, db.Exec("DELETE FROM events WHERE id IN (SELECT c.id FROM carts c WHERE c.status = 'paid' AND c.user_id IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9))").RowsAffected)
 		}
 		p.CompareStored(t)
+	})
+}
+
+func TestADateBetweenTwoInstants(t *testing.T) {
+	eachManual(t, func(t *testing.T, p *difftest.Pair) {
+		for _, db := range []*gorm.DB{p.Plain, p.Sharded} {
+			require.NoError(t, db.Exec("ALTER TABLE events ADD d date").Error)
+			require.NoError(t, db.Exec("UPDATE events SET d = CASE WHEN id < 9 THEN DATE('2025-12-31') ELSE DATE('2026-01-01') END").Error)
+		}
+		const between = " BETWEEN '2025-12-31 23:59:59' AND '2026-03-01 01:00:00'"
+		for _, text := range []string{
+			"SELECT e.id FROM events e JOIN carts c ON c.total = e.id WHERE c.id < 0 OR e.d NOT" + between + " ORDER BY 1",
+			"SELECT e.id FROM events e JOIN carts c ON c.total = e.id WHERE NOT (c.id IS NULL OR e.d" + between + ") ORDER BY 1",
+			"SELECT id FROM (SELECT id, d FROM events UNION ALL SELECT 0, NULL) x WHERE x.d" + between + " ORDER BY 1",
+			"SELECT count(*) FROM events GROUP BY d HAVING d" + between + " ORDER BY 1",
+			"SELECT count(*) FROM events e JOIN carts c ON c.total = e.id GROUP BY e.d HAVING e.d" + between + " ORDER BY 1",
+		} {
+			want := integers(t, p.Plain.Raw(text))
+			assert.Equal(t, want, integers(t, p.Sharded.Raw(text)), text)
+		}
 	})
 }
 
