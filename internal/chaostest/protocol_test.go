@@ -171,11 +171,20 @@ func clearOldDecisions(t *testing.T, b *bank) {
 
 	// A decision outlives its time while a part that needs it cannot be reached.
 	_, _, finish := b.steps()
-	number, err := b.cut(t, db, finish, false, true)
-	require.ErrorIs(t, err, idplugin.ErrCommitted)
-	require.NoError(t, p.Close())
-	b.mend()
+	var number int64
+	// The plugin's own recovery may get its commit past the cut, and then there is no such part.
+	for attempt := 0; b.prepared(t) == nil; attempt++ {
+		require.Less(t, attempt, 5)
+		if attempt > 0 {
+			b.mend()
+			db, p = b.start(t)
+		}
+		number, err = b.cut(t, db, finish, false, true)
+		require.ErrorIs(t, err, idplugin.ErrCommitted)
+		require.NoError(t, p.Close())
+	}
 	b.proxies[1].Arm(testserver.Cut{Text: finish.text, Down: true})
+	b.mend()
 	defer func(old time.Duration) { twophase.Retention = old }(twophase.Retention)
 	twophase.Retention = 0
 	_, p = b.start(t)
