@@ -27,6 +27,10 @@ type buffered struct {
 // add reads and closes one step's rows, and counts them.
 func (b *buffer) add(rows *sql.Rows, j *job, step *plan.Step) (int64, error) {
 	defer rows.Close()
+	// MariaDB gives no result for a DELETE on a shard where it sees that nothing can match.
+	if names, err := rows.Columns(); err == nil && len(names) == 0 {
+		return 0, rows.Close()
+	}
 	describe := b.align
 	if len(b.rows) == 0 {
 		describe = b.adopt

@@ -49,6 +49,10 @@ func (g *gathering) lift(e sqlscan.Expr, ships bool) *Stage {
 	tested, query, equals, ok := g.scan.Membership(e)
 	owner, column := g.columnOf(g.st.Top, tested)
 	at := slices.IndexFunc(g.st.Selects, func(sel *sqlscan.Select) bool { return sel.Span == query })
+	// From a list, MariaDB may see that no row can match, and then names no columns.
+	if g.st.Returning && g.top.Dialect.MisreadsUnions {
+		return nil
+	}
 	if !ok || owner == nil || column.Kind != catalog.Integer || at < 0 {
 		return nil
 	}
@@ -156,9 +160,7 @@ func (g *gathering) listing(s *source, column *catalog.Column, edits func(list s
 			}
 		}
 		list := strings.Join(slices.Sorted(maps.Keys(values)), ",")
-		if list == "" && g.st.Returning { // MariaDB would see that no row can match, and name no columns
-			return *stage.Otherwise, nil
-		} else if list == "" {
+		if list == "" {
 			list = "NULL"
 		}
 		return Next{Statements: []Logical{g.logical(g.args, edits(list)...)}}, nil

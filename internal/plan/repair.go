@@ -62,12 +62,13 @@ func (p *Plan) avoidFaults(s *source) (edits []edit, err error) {
 		for _, from := range sel.From {
 			conditions = append(conditions, p.scan.Conjuncts(from.On)...)
 		}
-		// MariaDB cuts the bounds of a BETWEEN to the column's type as it pushes that into a UNION.
+		// MariaDB cuts the bounds of a BETWEEN to a DATE as it pushes that into a UNION,
+		// which it does not do with a condition that calls RAND.
 		for _, e := range conditions {
 			for _, r := range refsIn(sel, e.Span) {
 				c, owner := s.column(r.Name), p.owner(sel, r.Of, r.Name)
-				if c != nil && (c.Kind == catalog.Time || c.Type == "date") && (owner == s || owner == nil || !owner.stored) && p.scan.Has(e, "between") {
-					edits = append(edits, edit{r.Span, func(w *writer) { w.around("COALESCE(", r.Span, ")") }})
+				if c != nil && c.Type == "date" && (owner == s || owner == nil || !owner.stored) && p.scan.Has(e, "between") {
+					edits = append(edits, edit{r.Span, func(w *writer) { w.around("CASE WHEN RAND() < 2 THEN ", r.Span, " END") }})
 				}
 			}
 		}
