@@ -123,7 +123,11 @@ func (c *Cluster) look(ctx context.Context) (*view, error) {
 		case record.Broadcasts():
 			config.Topology.Tables[name] = plan.NewBroadcast(record.Tables[0], v.databases, c.dialect)
 		default:
-			if config.Topology.Tables[name], _, err = c.recorded(ctx, name, record, v.databases); err != nil {
+			found, err := topology.Read(ctx, c.stores, record.Locations())
+			if err == nil {
+				config.Topology.Tables[name], err = c.recorded(name, record, found, v.databases)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -143,15 +147,11 @@ func exampleIDs(_ string, n int, tails []uint64) ([]any, error) {
 	return ids, nil
 }
 
-// recorded returns a sharded table by its record, and the description of its
-// first shard. Its unique indexes are taken to have been accepted.
-func (c *Cluster) recorded(ctx context.Context, name string, record topology.Record, databases int) (*plan.Table, *catalog.Table, error) {
-	found, err := topology.Read(ctx, c.stores, record.Locations())
-	if err != nil {
-		return nil, nil, err
-	}
+// recorded returns a sharded table by its record and those of its shards that
+// exist. Its unique indexes are taken to have been accepted.
+func (c *Cluster) recorded(name string, record topology.Record, found []topology.Physical, databases int) (*plan.Table, error) {
 	if len(found) == 0 {
-		return nil, nil, fault.New(fault.ErrNotMigrated, name, "run AutoMigrate", "none of its shards exists")
+		return nil, fault.New(fault.ErrNotMigrated, name, "run AutoMigrate", "none of its shards exists")
 	}
 	// The record's key is in lower case, and the tables have the program's spelling.
 	if own := record.Tables[0]; len(own) > len(name) && c.dialect.Syntax.Name(own[:len(name)]) == name {
@@ -162,9 +162,9 @@ func (c *Cluster) recorded(ctx context.Context, name string, record topology.Rec
 		rule, err = rule.With(acceptUniques(found[0].Info))
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return c.table(rule, found[0].Info), found[0].Info, nil
+	return c.table(rule, found[0].Info), nil
 }
 
 func acceptUniques(info *catalog.Table) router.Option {

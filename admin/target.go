@@ -50,7 +50,7 @@ func (m *move) describe(ctx context.Context) (info *catalog.Table, err error) {
 		}
 	}
 	if m.From.Strategy != "" {
-		if m.from, _, err = m.recorded(ctx, m.name, m.From, len(m.pools)); err != nil {
+		if m.from, err = m.recorded(m.name, m.From, found, len(m.pools)); err != nil {
 			return nil, err
 		}
 		m.name = m.from.Name()
