@@ -4,6 +4,7 @@ package catalog
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"slices"
 	"strings"
 
@@ -58,15 +59,25 @@ type Querier interface {
 // Read describes those of the tables that exist, by lower-case name. An empty
 // schema is the connection's own.
 func Read(ctx context.Context, q Querier, d *dialect.Dialect, schema string, names ...string) (map[string]*Table, error) {
-	tables := map[string]*Table{}
-	table := func(name string) *Table {
-		name = strings.ToLower(name)
-		if tables[name] == nil {
-			tables[name] = &Table{}
-		}
-		return tables[name]
+	tables, err := read(ctx, q, d, schema, names)
+	// A table that seems to have no key may have gone just after its columns were read.
+	keyless := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		t := tables[strings.ToLower(name)]
+		return t == nil || t.Uniques != nil
+	})
+	if err != nil || len(keyless) == 0 {
+		return tables, err
 	}
+	for _, name := range keyless {
+		delete(tables, strings.ToLower(name))
+	}
+	again, err := read(ctx, q, d, schema, keyless)
+	maps.Copy(tables, again)
+	return tables, err
+}
 
+func read(ctx context.Context, q Querier, d *dialect.Dialect, schema string, names []string) (map[string]*Table, error) {
+	tables := map[string]*Table{}
 	var (
 		name, index, column string
 		primary             bool
@@ -81,8 +92,11 @@ func Read(ctx context.Context, q Querier, d *dialect.Dialect, schema string, nam
 		if d.Embedded && c.Collate != "" {
 			c.Collate = sqlscan.CollationIn(c.Collate, c.Name, d.Syntax)
 		}
-		t := table(name)
-		t.Columns = append(t.Columns, c)
+		name = strings.ToLower(name)
+		if tables[name] == nil {
+			tables[name] = &Table{}
+		}
+		tables[name].Columns = append(tables[name].Columns, c)
 	})
 	if err != nil || len(tables) == 0 {
 		return tables, err
@@ -90,7 +104,10 @@ func Read(ctx context.Context, q Querier, d *dialect.Dialect, schema string, nam
 
 	query, args = d.UniquesQuery(schema, names)
 	return tables, Each(ctx, q, query, args, []any{&name, &index, &column, &primary}, func() {
-		t := table(name)
+		t := tables[strings.ToLower(name)]
+		if t == nil { // created since the columns were read
+			return
+		}
 		if n := len(t.Uniques); n == 0 || t.Uniques[n-1].Name != index {
 			t.Uniques = append(t.Uniques, Unique{Name: index, Primary: primary})
 		}
