@@ -52,6 +52,9 @@ func TestFaults(t *testing.T) {
 			} {
 				t.Run(test.name, func(t *testing.T) { test.run(t, newBank(t, servers)) })
 			}
+			if kind == testserver.Postgres {
+				t.Run("late", func(t *testing.T) { cancelTooLate(t, newBank(t, servers)) })
+			}
 		})
 	}
 }
@@ -107,17 +110,21 @@ func newBank(t *testing.T, servers []*testserver.Server) *bank {
 	return b
 }
 
-func open(databases []testserver.Database, options ...idplugin.Option) (*gorm.DB, *idplugin.Plugin, error) {
-	db, err := gorm.Open(databases[0].Dialector(), &gorm.Config{Logger: logger.Discard})
-	if err != nil {
-		return nil, nil, err
-	}
-	p := idplugin.New(append([]idplugin.Option{
+func newPlugin(databases []testserver.Database, options ...idplugin.Option) *idplugin.Plugin {
+	return idplugin.New(append([]idplugin.Option{
 		idplugin.WithDatabases(databases[1].Dialector()), idplugin.WithLockWait(time.Second),
 		// Killed writers would use up the worker numbers, which is not what is tested here.
 		idplugin.WithGenerator(idgen.NewSequence(idgen.ID(time.Now().UnixNano()))),
 		idplugin.Shard(&Account{}, router.ByTail(4)), idplugin.Shard(&Entry{}, router.ByKeyMod("account_id", 4)),
 	}, options...)...)
+}
+
+func open(databases []testserver.Database, options ...idplugin.Option) (*gorm.DB, *idplugin.Plugin, error) {
+	db, err := gorm.Open(databases[0].Dialector(), &gorm.Config{Logger: logger.Discard})
+	if err != nil {
+		return nil, nil, err
+	}
+	p := newPlugin(databases, options...)
 	return db, p, db.Use(p)
 }
 

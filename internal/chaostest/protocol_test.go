@@ -73,6 +73,11 @@ func cutOneDatabase(t *testing.T, b *bank) {
 	b.proxies[1].Arm(testserver.Cut{Text: lastRequest, Answered: true})
 	require.Equal(t, idplugin.Unknown, idplugin.OutcomeOf(db.Exec("UPDATE accounts SET balance = 0 WHERE id = 1 AND 'x' = ?", lastRequest).Error))
 
+	// Nor is a statement without arguments sent again.
+	b.proxies[1].Arm(testserver.Cut{Text: "balance + 3", Answered: true})
+	require.ErrorIs(t, db.Exec("UPDATE accounts SET balance = balance + 3 WHERE id = 5").Error, idplugin.ErrInDoubt)
+	require.Equal(t, []int64{opening + 3}, column[int64](t, b.direct[1], "SELECT balance FROM accounts_1 WHERE id = 5"))
+
 	best, _ := b.start(t, idplugin.WithCommitMode(idplugin.BestEffort))
 	b.proxies[0].Arm(testserver.Cut{Text: commit.text})
 	err = transfer(best, 2, 1, 2, 5)
