@@ -19,8 +19,11 @@ type processor interface {
 	Remove(name string) error
 }
 
+// wrapper runs around a callback.
+type wrapper func(db *gorm.DB, next func(*gorm.DB))
+
 // wrap replaces a callback, if the chain has it, with one that runs around it.
-func wrap(chain processor, name string, around func(db *gorm.DB, next func(*gorm.DB))) error {
+func wrap(chain processor, name string, around wrapper) error {
 	next := chain.Get(name)
 	if next == nil {
 		return nil
@@ -36,16 +39,10 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 	updates := newChain(chains.Update(), func(m *gormschema.Schema) bool { return m.BeforeSave || m.BeforeUpdate || m.AfterUpdate || m.AfterSave }, begin, "gorm:update")
 	deletes := newChain(chains.Delete(), func(m *gormschema.Schema) bool { return m.BeforeDelete || m.AfterDelete }, begin, "gorm:delete")
 	creates.creates, p.ownCreate = true, isKnown(reflect.ValueOf(chains.Create().Get("gorm:create")))
-	create := p.create
-	if p.options.logsPhysical {
-		create = func(db *gorm.DB, next func(*gorm.DB)) {
-			defer lendLogger(db)()
-			p.create(db, next)
-		}
-	}
+	route := p.logging(p.route)
 	err := errors.Join(
 		chains.Create().Before("*").Register("snowshard:find_key", p.findKeyEarly),
-		wrap(chains.Create(), "gorm:create", create),
+		wrap(chains.Create(), "gorm:create", p.logging(p.create)),
 	)
 	if p.quiet != nil {
 		err = errors.Join(err, p.quiet.install(db))
@@ -54,11 +51,11 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 		return err
 	}
 	return errors.Join(err,
-		wrap(chains.Query(), "gorm:query", p.route),
-		wrap(chains.Update(), "gorm:update", p.route),
-		wrap(chains.Delete(), "gorm:delete", p.route),
-		wrap(chains.Row(), "gorm:row", p.route),
-		wrap(chains.Raw(), "gorm:raw", p.route),
+		wrap(chains.Query(), "gorm:query", route),
+		wrap(chains.Update(), "gorm:update", route),
+		wrap(chains.Delete(), "gorm:delete", route),
+		wrap(chains.Row(), "gorm:row", route),
+		wrap(chains.Raw(), "gorm:raw", route),
 		wrap(chains.Create(), begin, func(db *gorm.DB, next func(*gorm.DB)) { p.begin(db, next, creates) }),
 		wrap(chains.Update(), begin, func(db *gorm.DB, next func(*gorm.DB)) { p.begin(db, next, updates) }),
 		wrap(chains.Delete(), begin, func(db *gorm.DB, next func(*gorm.DB)) { p.begin(db, next, deletes) }),
@@ -66,9 +63,6 @@ func (p *Plugin) installCallbacks(db *gorm.DB) error {
 }
 
 func (p *Plugin) route(db *gorm.DB, next func(*gorm.DB)) {
-	if p.options.logsPhysical {
-		defer lendLogger(db)()
-	}
 	pool := db.Statement.ConnPool
 	db.Statement.ConnPool = p.routed(pool)
 	if options, ok := directions(db.Statement); ok {
@@ -87,19 +81,19 @@ var configs = sync.Pool{New: func() any { return new(gorm.Config) }}
 // unwrapped runs a callback that builds SQL with the driver's own dialector in
 // place. Column types such as those of gorm.io/datatypes assert its type.
 func unwrapped(db *gorm.DB, next func(*gorm.DB)) {
-	wrapper, ok := db.Dialector.(*schema.Dialector)
+	sharding, ok := db.Dialector.(*schema.Dialector)
 	if !ok {
 		next(db)
 		return
 	}
 	config, plain := db.Config, configs.Get().(*gorm.Config)
 	*plain = *config
-	plain.Dialector, db.Config = wrapper.Dialector, plain
+	plain.Dialector, db.Config = sharding.Dialector, plain
 	next(db)
 	db.Config = config
 	configs.Put(plain)
 	if db.Error != nil && db.TranslateError && errors.Is(db.Error, ErrDuplicateID) {
-		db.Error = wrapper.Translate(db.Error)
+		db.Error = sharding.Translate(db.Error)
 	}
 }
 

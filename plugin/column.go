@@ -59,7 +59,7 @@ func (p *Plugin) describe(stmt *gorm.Statement, k *key) (*catalog.Table, error) 
 			return nil, err
 		}
 		return shape.Table, nil
-	case p.databases[0].mock:
+	case p.databases[0].Mock:
 		return nil, nil
 	}
 

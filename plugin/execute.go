@@ -17,7 +17,7 @@ import (
 func (in *insertion) execute(build func(*gorm.DB)) error {
 	db, stmt := in.db, in.db.Statement
 	canReturn := slices.Contains(stmt.BuildClauses, "RETURNING")
-	if canReturn && in.conflict != nil && !in.plugin.databases[0].mock {
+	if canReturn && in.conflict != nil && !in.plugin.databases[0].Mock {
 		in.returnID()
 	}
 	config, dry := db.Config, *db.Config

@@ -73,7 +73,7 @@ func (in *insertion) runFilled(next func(*gorm.DB)) {
 		return
 	}
 	// A shard has nothing to say about the key, but a mock expects GORM's own text.
-	if slices.Contains(stmt.BuildClauses, "RETURNING") && (!k.sharded || p.databases[0].mock) {
+	if slices.Contains(stmt.BuildClauses, "RETURNING") && (!k.sharded || p.databases[0].Mock) {
 		stmt.AddClause(clause.Returning{Columns: []clause.Column{{Name: in.column}}})
 	}
 	stmt.Schema = k.filled

@@ -82,11 +82,11 @@ func (p *Plugin) startGenerator(ctx context.Context, d *database) (err error) {
 	case p.options.generator != nil:
 		p.generator = p.options.generator
 		return nil
-	case d.mock || d.pool != nil && p.dialect != nil && p.dialect.InMemory(d.modes):
+	case d.Mock || d.Pool != nil && p.dialect != nil && p.dialect.InMemory(d.Modes):
 		// No other process can share these databases.
 		p.generator, err = idgen.Local(layout)
 		return err
-	case d.pool == nil || p.dialect == nil:
+	case d.Pool == nil || p.dialect == nil:
 		return fault.New(ErrConfig, "", "pass a generator to WithGenerator",
 			"a worker number can be leased only from MySQL, MariaDB, PostgreSQL or SQLite, through a *sql.DB")
 	}
@@ -94,12 +94,12 @@ func (p *Plugin) startGenerator(ctx context.Context, d *database) (err error) {
 	// Renewals must not wait for the program's transactions, so they get a
 	// connection of their own. With SQLite's single writer they must wait anyway,
 	// and the IDs' clock lags until the transaction ends.
-	var store idgen.LeaseStore = sqlstore.New(d.pool, p.dialect.Name)
+	var store idgen.LeaseStore = sqlstore.New(d.Pool, p.dialect.Name)
 	options := []idgen.Option{idgen.WithLayout(layout)}
 	if p.options.observers != nil {
 		options = append(options, idgen.WithHealth(p.leaseRenewed))
 	}
-	own, apart := sqlpool.Sibling(d.pool)
+	own, apart := sqlpool.Sibling(d.Pool)
 	if !apart || p.dialect.Embedded {
 		options = append(options, idgen.WithLag())
 	}
@@ -109,7 +109,7 @@ func (p *Plugin) startGenerator(ctx context.Context, d *database) (err error) {
 		shared := store
 		if store = sqlstore.New(own, p.dialect.Name); p.dialect.Embedded {
 			own.SetMaxIdleConns(0) // the program may close and delete the file at any time
-			p.quiet = &quietStore{LeaseStore: shared, apart: store, pool: d.pool}
+			p.quiet = &quietStore{LeaseStore: shared, apart: store, pool: d.Pool}
 			defer p.quiet.started.Store(true)
 			store = p.quiet
 		}

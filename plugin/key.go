@@ -84,7 +84,7 @@ func (p *Plugin) keyOf(stmt *gorm.Statement) *key {
 	var id any = stmt.Schema
 	table := stmt.Table
 	if stmt.TableExpr != nil && !strings.Contains(stmt.TableExpr.SQL, " ") {
-		table = strings.TrimPrefix(unquoter.Replace(stmt.TableExpr.SQL), p.databases[0].schema+".")
+		table = strings.TrimPrefix(unquoter.Replace(stmt.TableExpr.SQL), p.databases[0].Schema+".")
 	}
 	if stmt.Schema == nil || table != stmt.Schema.Table {
 		id = pair{stmt.Schema, table}

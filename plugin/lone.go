@@ -68,7 +68,7 @@ func (p *Plugin) isLone(db *gorm.DB, c *chain) bool {
 	stmt, model := db.Statement, db.Statement.Schema
 	// A statement whose context ends may still run, and only a transaction would
 	// then undo it. Coalescing is the choice to accept that.
-	if p.databases[0].mock || stmt.Context.Done() != nil && (!c.creates || !p.options.coalesces) || db.DefaultTransactionTimeout != 0 || !c.onlyKnown() {
+	if p.databases[0].Mock || stmt.Context.Done() != nil && (!c.creates || !p.options.coalesces) || db.DefaultTransactionTimeout != 0 || !c.onlyKnown() {
 		return false
 	}
 	if _, returns := stmt.Clauses["RETURNING"]; returns || c.creates && (model == nil || len(stmt.Clauses) > 0) {

@@ -78,11 +78,17 @@ func (p *Plugin) leaseRenewed(h idgen.Health) {
 // loggerKey holds, in a statement's context, the logger of its session.
 type loggerKey struct{}
 
-// lendLogger lets physical statements reach the logger of a session such as db.Debug().
-func lendLogger(db *gorm.DB) (undo func()) {
-	stmt, ctx := db.Statement, db.Statement.Context
-	stmt.Context = context.WithValue(ctx, loggerKey{}, db.Logger)
-	return func() { stmt.Context = ctx }
+// logging lets physical statements reach the logger of a session such as db.Debug().
+func (p *Plugin) logging(around wrapper) wrapper {
+	if !p.options.logsPhysical {
+		return around
+	}
+	return func(db *gorm.DB, next func(*gorm.DB)) {
+		ctx := db.Statement.Context
+		db.Statement.Context = context.WithValue(ctx, loggerKey{}, db.Logger)
+		around(db, next)
+		db.Statement.Context = ctx
+	}
 }
 
 // statementObserver returns nil if nobody listens.

@@ -47,7 +47,7 @@ func OutcomeOf(err error) Outcome {
 // clarify says that nothing was written, of a connection or a context that ended
 // among the rows of a statement in a transaction. The engine never sees that error.
 func (p *Plugin) clarify(db *gorm.DB) {
-	if db.Error == nil || p.engine == nil || p.databases[0].mock || OutcomeOf(db.Error) != Unknown || errors.Is(db.Error, ErrInDoubt) {
+	if db.Error == nil || p.engine == nil || p.databases[0].Mock || OutcomeOf(db.Error) != Unknown || errors.Is(db.Error, ErrInDoubt) {
 		return
 	}
 	if session := p.unwrap(db.Statement.ConnPool).session; session == nil || !session.InTransaction() {

@@ -55,7 +55,7 @@ var aheadEvery = 10 * time.Minute
 
 // keepPeriodsAhead creates periods in the background before a write needs them.
 func (p *Plugin) keepPeriodsAhead(db *gorm.DB) {
-	if p.engine == nil || p.databases[0].mock || p.inMemory() {
+	if p.engine == nil || p.databases[0].Mock || p.inMemory() {
 		return
 	}
 	var tables []string

@@ -13,6 +13,7 @@ import (
 	"github.com/snowshard/snowshard/idgen"
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/engine"
+	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/sqlpool"
 	"github.com/snowshard/snowshard/internal/twophase"
 	"github.com/snowshard/snowshard/router"
@@ -48,7 +49,7 @@ type Plugin struct {
 
 // New returns a plugin for db.Use, which reports any mistake in the options.
 func New(opts ...Option) *Plugin {
-	p := &Plugin{options: options{rowLimit: 100_000, lockWait: 10 * time.Second, named: map[string]scheme{
+	p := &Plugin{options: options{rowLimit: plan.DefaultRowLimit, lockWait: 10 * time.Second, named: map[string]scheme{
 		"uuid":     {strings: idgen.UUIDv4()},
 		"uuidv7":   {strings: idgen.UUIDv7()},
 		"objectid": {strings: idgen.ObjectIDs()},
@@ -113,12 +114,12 @@ func (p *Plugin) start(db *gorm.DB) error {
 	if err := p.startSharding(ctx, db); err != nil {
 		return err
 	}
-	if len(p.closers) > 0 && !first.mock {
-		p.closeWith(first.pool)
+	if len(p.closers) > 0 && !first.Mock {
+		p.closeWith(first.Pool)
 	}
 	p.keepPeriodsAhead(db)
 	p.recoverInBackground(db.Logger)
-	if p.engine != nil && !first.mock {
+	if p.engine != nil && !first.Mock {
 		p.background(p.engine.Tend)
 	}
 	return nil
@@ -196,7 +197,7 @@ func (p *Plugin) Close() error {
 func (p *Plugin) Pools() []*sql.DB {
 	pools := make([]*sql.DB, len(p.databases))
 	for i, d := range p.databases {
-		pools[i] = d.pool
+		pools[i] = d.Pool
 	}
 	return pools
 }

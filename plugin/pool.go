@@ -85,11 +85,11 @@ func (p *Plugin) unwrap(pool gorm.ConnPool) (c conn) {
 	case *sql.Conn:
 		c.session = p.engine.SessionOfConn(pool)
 	case *sql.DB:
-		if pool == p.databases[0].pool || p.engine.Owns(pool) {
+		if pool == p.databases[0].Pool || p.engine.Owns(pool) {
 			c.session = &p.engine.Session
 		}
 	case *sql.Tx:
-		if owner := poolOf(pool); owner == p.databases[0].pool {
+		if owner := poolOf(pool); owner == p.databases[0].Pool {
 			c.session = p.engine.Adopt(pool)
 		} else if p.engine.Owns(owner) {
 			c.session = p.engine.SessionOfTx(pool)

@@ -12,14 +12,14 @@ import (
 func (p *Plugin) stores() []topology.Store {
 	stores := make([]topology.Store, len(p.databases))
 	for i, d := range p.databases {
-		stores[i] = topology.Store{Querier: d.pool, Dialect: p.dialect}
+		stores[i] = topology.Store{Querier: d.Pool, Dialect: p.dialect}
 	}
 	return stores
 }
 
 // hasRecords reports whether some program has sharded a table of database 0.
 func (p *Plugin) hasRecords(ctx context.Context) (bool, error) {
-	if first := p.databases[0]; p.dialect == nil || first.pool == nil || first.mock {
+	if first := p.databases[0]; p.dialect == nil || first.Pool == nil || first.Mock {
 		return false, nil
 	}
 	store := p.stores()[0]

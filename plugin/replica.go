@@ -3,11 +3,15 @@ package idplugin
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
+	"github.com/snowshard/snowshard/internal/dbopen"
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/topology"
@@ -39,25 +43,27 @@ func (p *Plugin) Replicas(database int) (pools []*sql.DB) {
 	return pools
 }
 
-func (p *Plugin) openReplicas(ctx context.Context, first *gorm.DB) error {
+// replica is one replica, which need not have answered yet.
+type replica struct {
+	engine.Replica
+	opened *dbopen.Database
+	name   string
+	// checked is set once its settings are known to suit.
+	checked bool
+}
+
+func (p *Plugin) openReplicas() error {
 	for _, option := range p.options.replicas {
 		if option.database < 0 || option.database >= len(p.databases) {
 			return configError("", "WithReplicas names database %d, and the databases are 0 to %d", option.database, len(p.databases)-1)
 		}
 		primary := p.databases[option.database]
-		name := fmt.Sprintf("replica %d of database %d", len(primary.replicas), option.database)
-		d, err := p.openLike(ctx, first, option.dialector, name)
-		if err != nil {
-			return err
+		r := &replica{name: fmt.Sprintf("replica %d of database %d", len(primary.replicas), option.database)}
+		var err error
+		if r.opened, err = p.open(option.dialector); err != nil && (r.opened.Pool == nil || !dialect.Down(err)) {
+			return dbopen.Unreachable(r.name, err)
 		}
-		if d.schema != primary.schema {
-			return configError("", "%s is in the schema %q, and the database in %q", name, d.schema, primary.schema)
-		}
-		abilities, err := p.abilities(ctx, d)
-		if err != nil {
-			return err
-		}
-		primary.replicas = append(primary.replicas, &engine.Replica{Pool: d.pool, Abilities: abilities})
+		r.Pool, primary.replicas = r.opened.Pool, append(primary.replicas, r)
 	}
 	return nil
 }
@@ -66,46 +72,67 @@ func (p *Plugin) openReplicas(ctx context.Context, first *gorm.DB) error {
 const replicaEvery = time.Second
 
 // startReplicas puts each replica to use whenever it answers as a copy of its
-// database. A new one may not have the database's identity yet.
-func (p *Plugin) startReplicas(ctx context.Context, db *gorm.DB) error {
-	if p.options.replicas == nil {
-		return nil
-	}
+// database. One that is down, or does not have the database's identity yet, is no error.
+func (p *Plugin) startReplicas(ctx context.Context, log logger.Interface) (err error) {
 	var identity string
-	var err error
-	if !p.databases[0].mock {
-		identity, _, err = p.stores()[0].Identity(ctx)
+	if p.options.replicas != nil && !p.databases[0].Mock {
+		if identity, _, err = p.stores()[0].Identity(ctx); err != nil {
+			return err
+		}
 	}
-	log := db.Logger
 	for database, d := range p.databases {
-		for n := 0; err == nil && n < len(d.replicas); n++ {
-			r := d.replicas[n]
-			if r.Up.Store(d.mock); d.mock {
-				continue
-			}
-			if err = p.admit(ctx, r, identity, database, n); err == nil && !r.Up.Load() {
-				log.Warn(ctx, "snowshard: replica %d of database %d is not used until it has that database's records", n, database)
+		for _, r := range d.replicas {
+			last := p.admit(ctx, r, identity, database)
+			switch {
+			case last == nil:
+			case errors.Is(last, errBehind), dialect.Down(last), dialect.Interrupted(last) && ctx.Err() == nil:
+				log.Warn(ctx, "snowshard: %s is not used for now: %v", r.name, last)
+			default:
+				return dbopen.Unreachable(r.name, last)
 			}
 			p.every(replicaEvery, func(ctx context.Context) {
-				if !r.Up.Load() {
-					_ = p.admit(ctx, r, identity, database, n)
+				if r.Up.Load() {
+					return
 				}
+				err := p.admit(ctx, r, identity, database)
+				if misfit := errors.Is(err, ErrConfig) || errors.Is(err, ErrTopology); misfit && fmt.Sprint(err) != fmt.Sprint(last) {
+					log.Warn(ctx, "snowshard: %s is not used: %v", r.name, err)
+				}
+				last = err
 			})
 		}
 	}
-	return err
+	return nil
 }
 
-func (p *Plugin) admit(ctx context.Context, r *engine.Replica, identity string, database, n int) error {
+var errBehind = errors.New("it does not have its database's records yet")
+
+// admit puts a replica to use, or says why not.
+func (p *Plugin) admit(ctx context.Context, r *replica, identity string, database int) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	cluster, number, err := topology.Store{Querier: r.Pool, Dialect: p.dialect}.Identity(ctx)
-	switch {
-	case err != nil:
-		return fmt.Errorf("snowshard: replica %d of database %d: %w", n, database, err)
-	case cluster != "" && (cluster != identity || number != database):
-		return fault.In(database, ErrTopology, "check its address", fmt.Errorf("its replica %d is a copy of another database", n))
+	if !r.checked {
+		err := r.opened.Join(ctx, p.dialect, p.databases[0].Database, r.name)
+		if own, wanted := r.opened.Schema, p.databases[database].Schema; err == nil && own != wanted {
+			err = configError("", "%s is in the schema %q, and the database in %q", r.name, own, wanted)
+		}
+		if err == nil {
+			r.Abilities, err = p.abilities(ctx, r.opened)
+		}
+		if r.checked = err == nil; err != nil {
+			return err
+		}
 	}
-	r.Up.Store(cluster != "")
+	if !r.opened.Mock {
+		switch cluster, number, err := (topology.Store{Querier: r.Pool, Dialect: p.dialect}).Identity(ctx); {
+		case err != nil:
+			return err
+		case cluster == "":
+			return errBehind
+		case cluster != identity || number != database:
+			return fault.New(ErrTopology, "", "check its address", "%s is a copy of another database", r.name)
+		}
+	}
+	r.Up.Store(true)
 	return nil
 }

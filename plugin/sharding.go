@@ -9,6 +9,7 @@ import (
 	gormschema "gorm.io/gorm/schema"
 
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/dbopen"
 	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
@@ -32,9 +33,12 @@ func (p *Plugin) startSharding(ctx context.Context, db *gorm.DB) error {
 		pool = &prepared.ConnPool
 	}
 	if _, ok := (*pool).(*sql.DB); !ok {
-		return needsSQLDB(*pool)
+		return dbopen.NeedsSQLDB(*pool)
 	}
-	if err := p.openDatabases(ctx, db); err != nil {
+	if err := p.openDatabases(ctx); err != nil {
+		return err
+	}
+	if err := p.openReplicas(); err != nil {
 		return err
 	}
 	if err := p.startEngine(ctx, db); err != nil {
@@ -50,27 +54,26 @@ func (p *Plugin) startSharding(ctx context.Context, db *gorm.DB) error {
 	if db.Statement != nil {
 		db.Statement.ConnPool = db.ConnPool
 	}
-	wrapper := &schema.Dialector{Dialector: db.Dialector, Engine: p.engine, Session: func(pool gorm.ConnPool) *engine.Session {
+	sharding := &schema.Dialector{Dialector: db.Dialector, Engine: p.engine, Session: func(pool gorm.ConnPool) *engine.Session {
 		return p.unwrap(pool).session
 	}}
 	for _, d := range p.databases {
-		wrapper.Databases = append(wrapper.Databases, d.dialector)
+		sharding.Databases = append(sharding.Databases, d.Dialector)
 	}
-	db.Dialector = wrapper
+	db.Dialector = sharding
 	return nil
 }
 
 func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
-	top := plan.Topology{Dialect: p.dialect, Mock: p.databases[0].mock, Tables: map[string]*plan.Table{}}
-	top.RowLimit, top.RefusesAll = p.options.rowLimit, p.options.refusesAll
-	if !top.Mock {
-		top.Dialect = p.dialect.WithModes(p.databases[0].modes)
-		if !top.Dialect.Autocommits {
-			return fault.New(ErrConfig, "", "add autocommit=1 to the DSN", "sharding needs autocommit, and the connection has it off")
-		}
+	server, err := p.databases[0].Dialect(p.dialect)
+	if err != nil {
+		return err
+	}
+	top := plan.Topology{
+		Dialect: server, Mock: p.databases[0].Mock, Tables: map[string]*plan.Table{}, RowLimit: p.options.rowLimit, RefusesAll: p.options.refusesAll,
 	}
 	for _, d := range p.databases {
-		top.Schemas = append(top.Schemas, d.schema)
+		top.Schemas = append(top.Schemas, d.Schema)
 	}
 	schemes, err := p.declareAll(db, top.Tables)
 	if err != nil {
@@ -90,11 +93,15 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 		},
 	}
 	for _, d := range p.databases {
-		abilities, err := p.abilities(ctx, d)
+		abilities, err := p.abilities(ctx, d.Database)
 		if err != nil {
 			return err
 		}
-		config.Databases = append(config.Databases, engine.Database{Pool: d.pool, Side: d.side, Spare: d.spare, Replicas: d.replicas, Abilities: abilities})
+		var replicas []*engine.Replica
+		for _, r := range d.replicas {
+			replicas = append(replicas, &r.Replica)
+		}
+		config.Databases = append(config.Databases, engine.Database{Pool: d.Pool, Side: d.side, Spare: d.spare, Replicas: replicas, Abilities: abilities})
 	}
 	if err := p.findCluster(ctx, &config); err != nil {
 		return err
@@ -106,11 +113,11 @@ func (p *Plugin) startEngine(ctx context.Context, db *gorm.DB) error {
 			return err
 		}
 	}
-	return p.startReplicas(ctx, db)
+	return p.startReplicas(ctx, db.Logger)
 }
 
 func (p *Plugin) inMemory() bool {
-	return slices.ContainsFunc(p.databases, func(d *database) bool { return p.dialect.InMemory(d.modes) })
+	return slices.ContainsFunc(p.databases, func(d *database) bool { return p.dialect.InMemory(d.Modes) })
 }
 
 // declareAll adds the options' tables, and returns the scheme of each one's IDs.
@@ -178,7 +185,7 @@ func (p *Plugin) declare(db *gorm.DB, option shardOption) (*plan.Table, scheme, 
 	if err != nil {
 		return nil, scheme{}, err
 	}
-	if p.databases[0].mock {
+	if p.databases[0].Mock {
 		table.Shape = shape
 	}
 	return table, k.scheme, nil

@@ -25,7 +25,7 @@ func (in *insertion) unstored() ([]int, error) {
 	switch affected := in.db.RowsAffected; {
 	case affected == 0:
 		return fresh, nil
-	case in.plugin.databases[0].mock, affected == int64(len(in.rows)) && !in.mayConflict():
+	case in.plugin.databases[0].Mock, affected == int64(len(in.rows)) && !in.mayConflict():
 		return nil, nil
 	}
 	// The count cannot tell: MySQL counts an update as 2, and one that changes
@@ -49,7 +49,7 @@ func (in *insertion) recoverIDs(rows []int) error {
 			return err
 		}
 	}
-	if in.conflict.DoNothing || in.plugin.databases[0].mock || in.plugin.dialect == nil {
+	if in.conflict.DoNothing || in.plugin.databases[0].Mock || in.plugin.dialect == nil {
 		return nil
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/redis/go-redis/v9"
 
@@ -12,7 +13,7 @@ import (
 )
 
 func Example() {
-	client := redis.NewClient(&redis.Options{Addr: "localhost:6379"})
+	client := redis.NewClient(&redis.Options{Addr: os.Getenv("REDIS_ADDR")})
 	defer client.Close()
 
 	g, err := idgen.NewSnowflake(context.Background(), redisstore.New(client, "shop"))
@@ -21,5 +22,6 @@ func Example() {
 		return
 	}
 	defer g.Close()
-	fmt.Println(g.Next())
+	id, err := g.Next()
+	fmt.Println(id > 0, err) // true <nil>
 }

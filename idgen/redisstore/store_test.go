@@ -236,3 +236,7 @@ func TestBadArguments(t *testing.T) {
 	_, err := idgen.NewSnowflake(t.Context(), redisstore.New(client, "app"))
 	require.ErrorIs(t, err, idgen.ErrClosed)
 }
+
+func TestExample(t *testing.T) {
+	require.Equal(t, "true <nil>\n", testserver.Shared(t, testserver.Redis).Example(t, "REDIS_ADDR", Example))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -13,7 +14,7 @@ import (
 )
 
 func Example() {
-	conn, _, err := zk.Connect([]string{"localhost:2181"}, 10*time.Second)
+	conn, _, err := zk.Connect([]string{os.Getenv("ZOOKEEPER_ADDR")}, 10*time.Second)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -26,5 +27,5 @@ func Example() {
 		return
 	}
 	defer g.Close()
-	fmt.Println(g.Next())
+	fmt.Println(g.Next()) // 1 <nil>
 }

@@ -192,3 +192,7 @@ func TestBadArguments(t *testing.T) {
 		require.ErrorIs(t, err, idgen.ErrConfig)
 	}
 }
+
+func TestExample(t *testing.T) {
+	require.Equal(t, "1 <nil>\n", testserver.Shared(t, testserver.ZooKeeper).Example(t, "ZOOKEEPER_ADDR", Example))
+}

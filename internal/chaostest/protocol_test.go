@@ -1,6 +1,7 @@
 package chaostest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -100,7 +101,12 @@ func (b *bank) abandon(t *testing.T, decided bool) int64 {
 
 func recoverByItself(t *testing.T, b *bank) {
 	_, _, finish := b.steps()
-	bystander, p, err := open(b.databases)
+	recovered := make(chan idplugin.Event, 16)
+	bystander, p, err := open(b.databases, idplugin.WithObserver(func(_ context.Context, e idplugin.Event) {
+		if e.Kind == idplugin.Recovered && e.Recovery.Committed > 0 {
+			recovered <- e
+		}
+	}))
 	require.NoError(t, err)
 	defer p.Pools()[0].Close()
 	defer p.Close()
@@ -114,6 +120,8 @@ func recoverByItself(t *testing.T, b *bank) {
 	t.Logf("settled %s after the cut", time.Since(start).Round(100*time.Millisecond))
 	require.True(t, b.audit(t)[1])
 	require.NoError(t, transfer(bystander, 2, 1, 2, 5))
+	require.Eventually(t, func() bool { return len(recovered) > 0 }, 15*time.Second, 10*time.Millisecond)
+	require.Equal(t, idplugin.Event{Kind: idplugin.Recovered, Database: 1, Recovery: idplugin.Recovery{Committed: 1}}, <-recovered)
 }
 
 func leaveStrangersAlone(t *testing.T, b *bank) {

@@ -86,6 +86,10 @@ func readReplicas(t *testing.T, b *bank) {
 	require.True(t, inUse())
 	require.Equal(t, 3, p.Replicas(1)[0].Stats().MaxOpenConnections)
 
+	_, _, err = open(b.databases, idplugin.WithReplicas(1, b.servers[0].As("nobody", "s3cret", replica.Name).Dialector()))
+	require.ErrorContains(t, err, "replica 0 of database 1")
+	require.NotContains(t, err.Error(), "s3cret")
+
 	_, wrong, err := open(b.databases, idplugin.WithReplicas(0, replica.Dialector()))
 	require.ErrorContains(t, err, "replica 0")
 	require.NoError(t, wrong.Close())

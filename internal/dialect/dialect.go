@@ -9,6 +9,9 @@ import (
 	"github.com/snowshard/snowshard/internal/sqlscan"
 )
 
+// MaxName is the most bytes in an identifier that every server takes.
+const MaxName = 63
+
 // Dialect describes one kind of server.
 type Dialect struct {
 	// Name is GORM's name for it.

@@ -15,6 +15,7 @@ import (
 var (
 	lost      = regexp.MustCompile(`^(invalid connection|Error (1040|1053|1927|4031)\b)|conn closed$|\(SQLSTATE (08...|57P0[1235]|25P03)\)$`)
 	unsent    = regexp.MustCompile(`^(failed to connect to|Error 1040\b)`)
+	denied    = regexp.MustCompile(`\(SQLSTATE (28...|3D000)\)`)
 	contended = regexp.MustCompile(`Error (1205|1213|1614)\b|\(SQLSTATE (40001|40P01|55P03)\)|database is locked`)
 	reshaped  = regexp.MustCompile(`Error (1054|1222)\b|\(SQLSTATE (42703|42804)\)|same number of (result )?columns|no such column|cached plan must not change`)
 	noTable   = regexp.MustCompile(`Error 1146\b|\(SQLSTATE 42P01\)|no such table`)
@@ -39,6 +40,9 @@ func Lost(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || Unsent(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || matches(lost, err)
 }
+
+// Down is Lost, unless the server has answered that the account or the database is wrong.
+func Down(err error) bool { return Lost(err) && !matches(denied, err) }
 
 // Unsent reports a failure that came before the server had the statement.
 func Unsent(err error) bool {

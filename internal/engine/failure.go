@@ -14,7 +14,7 @@ import (
 // notes what that error means for the transaction. A server's own errors stay
 // as they are, since GORM translates them by type.
 func (s *Session) blame(database int, err error) error {
-	if err == nil || s.engine.config.Topology.Mock || typed(err) {
+	if err == nil || s.engine.config.Topology.Mock || fault.Typed(err) {
 		return err
 	}
 	t := s.tx
@@ -32,15 +32,9 @@ func (s *Session) blame(database int, err error) error {
 	return err
 }
 
-func typed(err error) bool {
-	_, refusal := errors.AsType[*fault.Error](err)
-	_, commit := errors.AsType[*fault.CommitError](err)
-	return refusal || commit
-}
-
 // blameWrite is blame for a COMMIT, or for a write outside any transaction.
 func (s *Session) blameWrite(database int, err error) error {
-	if err != nil && !s.engine.config.Topology.Mock && !typed(err) && dialect.Unanswered(err) {
+	if err != nil && !s.engine.config.Topology.Mock && !fault.Typed(err) && dialect.Unanswered(err) {
 		return &fault.CommitError{Kind: fault.ErrInDoubt, Failed: []int{database}, Cause: err}
 	}
 	return s.blame(database, err)

@@ -49,6 +49,13 @@ func (e *CommitError) Error() string {
 // Unwrap returns the kind and the cause.
 func (e *CommitError) Unwrap() []error { return []error{e.Kind, e.Cause} }
 
+// Typed reports whether err holds an Error or a CommitError.
+func Typed(err error) bool {
+	_, refusal := errors.AsType[*Error](err)
+	_, commit := errors.AsType[*CommitError](err)
+	return refusal || commit
+}
+
 func databases(numbers []int) string {
 	if len(numbers) == 1 {
 		return fmt.Sprint("database ", numbers[0])

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/router"
 )
 
@@ -28,7 +29,7 @@ func (t *Table) ObjectName(name string, index bool, at router.Location) string {
 	if t == nil || t.Role != Sharded {
 		return name
 	}
-	if native, ok := t.renamed(name, t.name, at.Table); ok && len(native) <= 63 {
+	if native, ok := t.renamed(name, t.name, at.Table); ok && len(native) <= dialect.MaxName {
 		return native
 	}
 	// MySQL keeps a unique constraint as an index.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/dialect"
@@ -28,6 +29,9 @@ type Topology struct {
 	// Mock asks for one statement per shard and none that GORM would not send.
 	Mock bool
 }
+
+// DefaultRowLimit is the RowLimit of a program that sets none.
+const DefaultRowLimit = 100_000
 
 // Spec is what a program declares about a sharded table.
 type Spec struct {
@@ -67,8 +71,8 @@ type Table struct {
 	// database 0, which is shard 0 and always empty.
 	locations []router.Location
 	quoted    []string
-	// shardOf gives the shard of each physical name.
-	shardOf map[string]int
+	// shardOf gives the shard of each physical name. Only an observer needs it.
+	shardOf func() map[string]int
 }
 
 // NewTable returns a sharded table of which no shape and no period is known yet.
@@ -93,10 +97,17 @@ func NewBroadcast(name string, databases int, d *dialect.Dialect) *Table {
 func NewUnruled(name string) *Table { return &Table{Role: Unruled, name: name} }
 
 func (t Table) at(locations []router.Location) *Table {
-	t.locations, t.quoted, t.shardOf = locations, make([]string, len(locations)), make(map[string]int, len(locations))
+	t.locations, t.quoted = locations, make([]string, len(locations))
 	for i, at := range locations {
-		t.quoted[i], t.shardOf[at.Table] = t.dialect.Quote(at.Table), at.Shard
+		t.quoted[i] = t.dialect.Quote(at.Table)
 	}
+	t.shardOf = sync.OnceValue(func() map[string]int {
+		shards := make(map[string]int, len(locations))
+		for _, at := range locations {
+			shards[at.Table] = at.Shard
+		}
+		return shards
+	})
 	return &t
 }
 
@@ -136,7 +147,7 @@ func (t *Table) ShardsIn(sql string) (shards []int) {
 		return nil
 	}
 	for piece := range strings.SplitSeq(sql, t.quoted[0][:1]) {
-		if shard, ok := t.shardOf[piece]; ok {
+		if shard, ok := t.shardOf()[piece]; ok {
 			shards = append(shards, shard)
 		}
 	}

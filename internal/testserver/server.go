@@ -26,8 +26,10 @@ type program struct {
 	setup func(s *Server) []string
 	// files, if set, returns files to write once the port is known.
 	files func(s *Server) map[string]string
-	serve func(s *Server) []string
-	ready func(s *Server) error
+	// follow, if set, takes the place of setup for a replica.
+	follow func(s *Server) []string
+	serve  func(s *Server) []string
+	ready  func(s *Server) error
 	// unprivileged marks a program that refuses to run as root.
 	unprivileged bool
 }
@@ -49,6 +51,7 @@ type Server struct {
 
 	exe, dir string
 	args     []string // added to the command line
+	primary  *Server  // nil unless it is a replica
 	cmd      *exec.Cmd
 	exited   chan struct{}
 }
@@ -78,7 +81,7 @@ func Shared(t testing.TB, kind Kind) *Server {
 		shared.servers = map[Kind]*Server{}
 	}
 	if shared.servers[kind] == nil {
-		shared.servers[kind] = mustStart(t, kind)
+		shared.servers[kind] = mustStart(t, &Server{Kind: kind})
 	}
 	return shared.servers[kind]
 }
@@ -87,7 +90,7 @@ func Shared(t testing.TB, kind Kind) *Server {
 // The arguments are added to its command line.
 func Start(t testing.TB, kind Kind, args ...string) *Server {
 	t.Helper()
-	s := mustStart(t, kind, args...)
+	s := mustStart(t, &Server{Kind: kind, args: args})
 	t.Cleanup(s.remove)
 	return s
 }
@@ -116,16 +119,15 @@ func (s *Server) Restart(t testing.TB) {
 	}
 }
 
-func mustStart(t testing.TB, kind Kind, args ...string) *Server {
+func mustStart(t testing.TB, s *Server) *Server {
 	t.Helper()
-	s := &Server{Kind: kind, args: args}
 	err := s.start()
 	if errors.Is(err, errNotInstalled) && os.Getenv("SNOWSHARD_REQUIRE_SERVERS") == "" {
-		t.Skipf("%s is not installed", kind)
+		t.Skipf("%s is not installed", s.Kind)
 	}
 	if err != nil {
 		s.remove()
-		t.Fatalf("start %s: %v", kind, err)
+		t.Fatalf("start %s: %v", s.Kind, err)
 	}
 	return s
 }
@@ -137,6 +139,9 @@ func (s *Server) start() (err error) {
 	}
 	if s.dir, err = os.MkdirTemp("", "snowshard-"+string(s.Kind)); err != nil {
 		return err
+	}
+	if s.primary != nil && p.follow != nil {
+		p.setup = p.follow
 	}
 	if p.setup != nil {
 		cmd, err := s.command(p.setup(s))

@@ -156,6 +156,9 @@ var postgresProgram = program{
 	setup: func(s *Server) []string {
 		return []string{s.exe, "-D", s.path("data"), "-U", "root", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"}
 	},
+	follow: func(s *Server) []string {
+		return []string{filepath.Join(filepath.Dir(s.exe), "pg_basebackup"), "-D", s.path("data"), "-d", s.primary.As("root", "", "postgres").DSN, "-R", "-c", "fast", "--no-sync"}
+	},
 	serve: func(s *Server) []string {
 		return []string{
 			filepath.Join(filepath.Dir(s.exe), "postgres"), "-D", s.path("data"), "-h", "127.0.0.1",
