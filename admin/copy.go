@@ -3,9 +3,8 @@ package admin
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,39 +21,44 @@ func (m *move) copyOnline(ctx context.Context) (*digest, error) {
 		return nil, err
 	}
 	defer s.close()
-	total, err := m.count(ctx, m.From.Locations()...)
+	total, err := m.count(ctx, m.sources...)
 	if err == nil {
 		err = m.copy(ctx, s, total)
 	}
 	if err != nil {
 		return nil, err
 	}
-	staged, err := m.digest(ctx, s, "sum the copies", topology.Staged(m.To), total, false)
+	staged, err := m.digest(ctx, s, "sum the copies", topology.Staged(m.targets), total, false)
 	if err != nil {
 		return nil, err
 	}
-	source, err := m.digest(ctx, s, "sum the source", m.From, total, true)
+	source, err := m.digest(ctx, s, "sum the source", m.sources, total, true)
 	if err != nil {
 		return nil, err
 	}
-	if changed, err := m.repair(ctx, s, "", m.From, source, staged, true); !changed || err != nil {
+	if changed, err := m.repair(ctx, s, "", m.sources, source, staged, true); !changed || err != nil {
 		return staged, err
 	}
-	return m.digest(ctx, s, "sum the copies again", topology.Staged(m.To), total, false)
+	return m.digest(ctx, s, "sum the copies again", topology.Staged(m.targets), total, false)
 }
 
 // copy goes on from the saved cursor. A batch that a crash makes it repeat is passed over.
 func (m *move) copy(ctx context.Context, s sessions, total int64) error {
 	cursor, err := m.records.Cursor(ctx)
-	if err == nil && cursor.Rows == 0 {
-		cursor.Source, err = 0, m.createStaged(ctx, s)
+	if err == nil {
+		err = m.createStaged(ctx, s, cursor.Rows == 0)
 	}
 	if err != nil {
 		return err
 	}
 	progress := m.pace.meter("copy", cursor.Rows, total)
-	for sources := m.From.Locations(); cursor.Source < len(sources); cursor.Source, cursor.After = cursor.Source+1, nil {
-		at := sources[cursor.Source]
+	for _, at := range m.sources {
+		if at.Shard < cursor.Source {
+			continue
+		}
+		if at.Shard > cursor.Source {
+			cursor.Source, cursor.After = at.Shard, nil
+		}
 		err := m.columns.pages(ctx, s, at, keyOf(cursor.After), progress.Batch, func(page []row) error {
 			if err := m.store(ctx, s, at, page, true); err != nil {
 				return err
@@ -72,20 +76,54 @@ func (m *move) copy(ctx context.Context, s sessions, total int64) error {
 	return nil
 }
 
-func (m *move) createStaged(ctx context.Context, s sessions) error {
-	staged := topology.Staged(m.To).Locations()
+// createStaged makes the staged tables that are missing, or with anew set all of them.
+func (m *move) createStaged(ctx context.Context, s sessions, anew bool) error {
+	staged := topology.Staged(m.targets)
+	found, err := m.existing(ctx, staged)
 	progress := Pace{Progress: m.pace.Progress}.meter("create tables", 0, int64(len(staged)))
-	for i, at := range staged {
-		for _, statement := range append([]string{"DROP TABLE IF EXISTS " + m.dialect.Quote(at.Table)}, m.build(m.source, m.to, m.to.Shards()[i], at.Table)...) {
-			if _, err := s[at.Database].ExecContext(ctx, statement); err != nil {
-				return failedAt(at, err)
-			}
+	for i := 0; err == nil && i < len(staged); i++ {
+		if anew || found[staged[i]] == nil {
+			err = m.create(ctx, s, m.targets[i])
 		}
-		if err := progress.add(ctx, 1); err != nil {
-			return err
+		if err == nil {
+			err = progress.add(ctx, 1)
 		}
 	}
-	return nil
+	return err
+}
+
+// create makes a target's staged table, with all its indexes or not at all.
+func (m *move) create(ctx context.Context, s sessions, target router.Location) error {
+	at := topology.Staged([]router.Location{target})[0]
+	return failedAt(at, inTransaction(ctx, s[at.Database], func(tx *sql.Tx) error {
+		for _, statement := range append([]string{"DROP TABLE IF EXISTS " + m.dialect.Quote(at.Table)}, m.build(m.source, m.to, target, at.Table)...) {
+			if _, err := tx.ExecContext(ctx, statement); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+// addTarget makes a period for the first row that needs it. Its record comes first, so that an abort finds it.
+func (m *move) addTarget(ctx context.Context, s sessions, from router.Location, shard int) error {
+	at := m.to.Rule.At(shard)
+	switch {
+	case !m.To.Periodic:
+		return fault.New(fault.ErrShardKey, m.name, "find it with snowshard verify, and mend it", "%s holds a row that belongs in %s, which does not move", from.Table, at.Table)
+	case at.Database < 0 || at.Database >= len(s):
+		return fault.New(fault.ErrConfig, m.name, "", "%s is placed in database %d of %d", at.Table, at.Database, len(s))
+	case len(m.targets) >= router.MaxShards:
+		return fault.New(fault.ErrLimit, m.name, "abort the move, and choose longer periods", "its rows are of more than %d periods", router.MaxShards)
+	}
+	if err := m.checkNames(ctx, []router.Location{at}, nil); err != nil {
+		return err
+	}
+	if err := m.stores[0].AddPeriod(ctx, at); err != nil {
+		return err
+	}
+	m.targets = append(m.targets, at)
+	return m.create(ctx, s, at)
 }
 
 // shard returns the new shard of a row of the source.
@@ -100,8 +138,7 @@ func (m *move) shard(at router.Location, r row) (int, error) {
 
 // store writes rows of the source to their staged tables, in one transaction for each database.
 func (m *move) store(ctx context.Context, s sessions, from router.Location, rows []row, lenient bool) error {
-	staged := topology.Staged(m.To).Locations()
-	groups := make([][]row, len(staged))
+	groups := map[int][]row{}
 	for _, r := range rows {
 		shard, err := m.shard(from, r)
 		if err != nil {
@@ -109,9 +146,17 @@ func (m *move) store(ctx context.Context, s sessions, from router.Location, rows
 		}
 		groups[shard] = append(groups[shard], r)
 	}
+	for _, shard := range slices.Sorted(maps.Keys(groups)) {
+		if !slices.ContainsFunc(m.targets, func(at router.Location) bool { return at.Shard == shard }) {
+			if err := m.addTarget(ctx, s, from, shard); err != nil {
+				return err
+			}
+		}
+	}
+	staged := topology.Staged(m.targets)
 	var databases errgroup.Group
 	for database, conn := range s {
-		if len(rows) == 0 || !slices.Contains(m.To.Databases, database) {
+		if !slices.ContainsFunc(staged, func(at router.Location) bool { return at.Database == database && groups[at.Shard] != nil }) {
 			continue
 		}
 		databases.Go(func() error {
@@ -138,43 +183,4 @@ func inTransaction(ctx context.Context, conn *sql.Conn, work func(*sql.Tx) error
 		return err
 	}
 	return tx.Commit()
-}
-
-func valuesOf(key row) (values []topology.Value) {
-	for _, value := range key {
-		saved := topology.Value{Type: "text", Data: fmt.Append(nil, value)}
-		switch v := value.(type) {
-		case int64:
-			saved.Type = "int"
-		case uint64:
-			saved.Type = "uint"
-		case float64:
-			saved.Type = "float"
-		case []byte:
-			saved = topology.Value{Type: "bytes", Data: v}
-		}
-		values = append(values, saved)
-	}
-	return values
-}
-
-// keyOf undoes valuesOf. A damaged cursor costs only time, since the digests find what it skips.
-func keyOf(values []topology.Value) (key row) {
-	for _, saved := range values {
-		var value any
-		switch text := string(saved.Data); saved.Type {
-		case "int":
-			value, _ = strconv.ParseInt(text, 10, 64)
-		case "uint":
-			value, _ = strconv.ParseUint(text, 10, 64)
-		case "float":
-			value, _ = strconv.ParseFloat(text, 64)
-		case "bytes":
-			value = saved.Data
-		default:
-			value = text
-		}
-		key = append(key, value)
-	}
-	return key
 }

@@ -6,19 +6,29 @@ import (
 	"slices"
 	"time"
 
+	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/topology"
 	"github.com/snowshard/snowshard/internal/twophase"
+	"github.com/snowshard/snowshard/router"
 )
 
 // The pause rests on the servers: a rename waits for open transactions, and
-// afterwards no statement finds the old name. The new tables have names that no
-// earlier rule had, and get them only once this run has stopped writing.
+// afterwards no statement finds the old name. The new tables are where no running
+// program looks, and get their names only once this run has stopped writing.
 
 // cutOver stops programs, makes the copies exact, and records the new rule. staged is the digest of the copies.
 func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 	m.pace.Rate = 0
-	if err := m.outlastPrepared(ctx); err != nil { // one would hold up the rename
+	recorded, err := topology.Recognise(ctx, m.stores)
+	var cluster *twophase.Cluster
+	if err == nil {
+		cluster, err = m.twoPhase(ctx, recorded)
+	}
+	if err == nil { // one would hold up the rename
+		err = m.outlastPrepared(ctx, cluster)
+	}
+	if err != nil {
 		return Moved{}, err
 	}
 	unlock, err := m.stores[0].LockSchema(ctx)
@@ -32,22 +42,25 @@ func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 	if err := m.unchanged(); err != nil {
 		return Moved{}, err
 	}
+	if err := m.checkNames(ctx, nil, m.sources); err != nil { // a period may have been added
+		return Moved{}, err
+	}
 	s, err := m.sessions(ctx)
 	if err != nil {
 		return Moved{}, err
 	}
 	defer s.close()
 
-	start, retired := time.Now(), topology.Retired(m.From)
+	start, retired := time.Now(), topology.Retired(m.sources)
 	pause, err := m.records.Pause(ctx, m.Move)
 	if err == nil && pause == "" {
 		err = fault.New(fault.ErrTopology, m.name, "run it again", "another process has recorded a rule for it")
 	}
 	if err == nil {
-		err = m.rename(ctx, s, "pause", m.From, retired, false)
+		err = m.rename(ctx, s, "pause", m.sources, retired, false)
 	}
 	if err == nil { // not every server makes a rename wait for one that has lost its connection
-		err = m.outlastPrepared(ctx)
+		err = m.outlastPrepared(ctx, cluster)
 	}
 	if err != nil {
 		return Moved{}, err
@@ -57,7 +70,7 @@ func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 		_, err = m.repair(ctx, s, "paused: ", retired, old, staged, false)
 	}
 	if err == nil {
-		err = m.rename(ctx, s, "paused: publish", topology.Staged(m.To), m.To, false)
+		err = m.rename(ctx, s, "paused: publish", topology.Staged(m.targets), m.targets, false)
 	}
 	if err == nil {
 		err = m.compare(ctx, s, retired, old)
@@ -68,16 +81,12 @@ func (m *move) cutOver(ctx context.Context, staged *digest) (Moved, error) {
 	if err != nil {
 		return Moved{}, err
 	}
-	return Moved{Rows: old.rows, Checksum: old.String(), Pause: time.Since(start), Tables: m.To.Tables, Retired: retired.Tables}, nil
+	return Moved{Rows: old.rows, Checksum: old.String(), Pause: time.Since(start), Tables: placesOf(m.targets), Retired: placesOf(retired)}, nil
 }
 
 // outlastPrepared waits until the transactions that are prepared now have ended, and settles those that linger.
-func (m *move) outlastPrepared(ctx context.Context) error {
-	cluster, err := m.twoPhase(ctx)
-	if cluster == nil || err != nil {
-		return err
-	}
-	for _, database := range slices.Compact(slices.Sorted(slices.Values(m.From.Databases))) {
+func (m *move) outlastPrepared(ctx context.Context, cluster *twophase.Cluster) error {
+	for database := 0; cluster != nil && database < cluster.Databases(); database++ {
 		if lack, err := cluster.Lack(ctx, database); lack != "" || err != nil {
 			return err
 		}
@@ -101,13 +110,13 @@ func (m *move) outlastPrepared(ctx context.Context) error {
 }
 
 // compare checks the new tables against the source's digest, and both against the servers' own counts.
-func (m *move) compare(ctx context.Context, s sessions, retired topology.Record, old *digest) error {
-	copied, err := m.digest(ctx, s, "paused: sum the copies", m.To, old.rows, false)
+func (m *move) compare(ctx context.Context, s sessions, retired []router.Location, old *digest) error {
+	copied, err := m.digest(ctx, s, "paused: sum the copies", m.targets, old.rows, false)
 	if err != nil {
 		return err
 	}
-	for _, side := range []topology.Record{retired, m.To} {
-		n, err := m.count(ctx, side.Locations()...)
+	for _, side := range [][]router.Location{retired, m.targets} {
+		n, err := m.count(ctx, side...)
 		if err != nil {
 			return err
 		}
@@ -117,9 +126,9 @@ func (m *move) compare(ctx context.Context, s sessions, retired topology.Record,
 		}
 	}
 	// A migration may have come between the last look and the rename.
-	before, err := topology.Read(ctx, m.stores, retired.Locations())
+	before, err := topology.Read(ctx, m.stores, retired)
 	for _, at := range before {
-		if len(at.Info.Columns) != len(m.columns.list) {
+		if len(at.Info.Columns) != m.width {
 			return fault.New(fault.ErrNotMigrated, m.name, "abort the move, and begin again", "the columns of %s have changed", at.Table)
 		}
 	}
@@ -129,12 +138,15 @@ func (m *move) compare(ctx context.Context, s sessions, retired topology.Record,
 // undoPause gives programs the old tables, if they do not have them. It reports
 // that the move is over instead, if the table has a new rule.
 func (m *move) undoPause(ctx context.Context) (over bool, err error) {
-	retired := topology.Retired(m.From)
+	if err := m.list(ctx); err != nil {
+		return false, err
+	}
+	retired := topology.Retired(m.sources)
 	records, err := m.stores[0].Tables(ctx)
 	if err != nil {
 		return false, err
 	}
-	gone, err := topology.Read(ctx, m.stores, retired.Locations())
+	gone, err := topology.Read(ctx, m.stores, retired)
 	if current := records[m.dialect.Syntax.Name(m.name)]; err != nil || len(gone) == 0 && current.Paused == "" && !current.Same(m.To) {
 		return false, err
 	}
@@ -147,36 +159,33 @@ func (m *move) undoPause(ctx context.Context) (over bool, err error) {
 		return false, err
 	}
 	defer s.close()
-	if err := m.rename(ctx, s, "withdraw the copies", m.To, topology.Staged(m.To), true); err != nil {
+	if err := m.rename(ctx, s, "withdraw the copies", m.targets, topology.Staged(m.targets), true); err != nil {
 		return false, err
 	}
-	if err := m.rename(ctx, s, "end the pause", retired, m.From, true); err != nil {
+	if err := m.rename(ctx, s, "end the pause", retired, m.sources, true); err != nil {
 		return false, err
 	}
 	return false, m.records.Resume(ctx, m.Move, pause)
 }
 
-// rename gives each table of one record its name in another.
-func (m *move) rename(ctx context.Context, s sessions, phase string, from, to topology.Record, onlyExisting bool) error {
-	locations := from.Locations()
+// rename gives each table of one list its name in another.
+func (m *move) rename(ctx context.Context, s sessions, phase string, from, to []router.Location, onlyExisting bool) (err error) {
+	var found map[router.Location]*catalog.Table
+	total := len(from)
 	if onlyExisting {
-		found, err := topology.Read(ctx, m.stores, locations)
-		if err != nil {
-			return err
-		}
-		locations = nil
-		for _, table := range found {
-			locations = append(locations, table.Location)
-		}
+		found, err = m.existing(ctx, from)
+		total = len(found)
 	}
-	progress := Pace{Progress: m.pace.Progress}.meter(phase, 0, int64(len(locations)))
-	for _, at := range locations {
-		if _, err := s[at.Database].ExecContext(ctx, "ALTER TABLE "+m.dialect.Quote(at.Table)+" RENAME TO "+m.dialect.Quote(to.Tables[at.Shard])); err != nil {
-			return failedAt(at, fmt.Errorf("rename it to %s: %w", to.Tables[at.Shard], err))
+	progress := Pace{Progress: m.pace.Progress}.meter(phase, 0, int64(total))
+	for i := 0; err == nil && i < len(from); i++ {
+		at := from[i]
+		if onlyExisting && found[at] == nil {
+			continue
 		}
-		if err := progress.add(ctx, 1); err != nil {
-			return err
+		if _, err := s[at.Database].ExecContext(ctx, "ALTER TABLE "+m.dialect.Quote(at.Table)+" RENAME TO "+m.dialect.Quote(to[i].Table)); err != nil {
+			return failedAt(at, fmt.Errorf("rename it to %s: %w", to[i].Table, err))
 		}
+		err = progress.add(ctx, 1)
 	}
-	return nil
+	return err
 }

@@ -21,14 +21,14 @@ func (c *Cluster) DDL(ctx context.Context) ([][]string, error) {
 		return nil, err
 	}
 	defer v.Close()
-	scripts := make([][]string, len(c.pools))
+	scripts := make([][]string, len(c.databases))
 	for database := range scripts {
 		if scripts[database], err = schema.SetupSQL(c.dialect.Name, database); err != nil {
 			return nil, err
 		}
 	}
 	// Constraints come last, since they may name any table.
-	late := make([][]string, len(c.pools))
+	late := make([][]string, len(c.databases))
 	for _, name := range slices.Sorted(maps.Keys(v.records)) {
 		if v.Table(name) == nil {
 			continue
@@ -99,7 +99,7 @@ func (c *Cluster) blueprint(ctx context.Context, from *plan.Table, at router.Loc
 func (c *Cluster) build(b blueprint, to *plan.Table, at router.Location, name string) []string {
 	statements := make([]string, len(b.texts))
 	for i, text := range b.texts {
-		statements[i] = plan.Rename(c.dialect, text, b.parsed[i], c.schemas[at.Database], name, func(o sqlscan.Object) string {
+		statements[i] = plan.Rename(c.dialect, text, b.parsed[i], c.databases[at.Database].Schema, name, func(o sqlscan.Object) string {
 			return to.ObjectName(o.Name, o.Index, at)
 		})
 	}

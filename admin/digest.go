@@ -36,10 +36,10 @@ func (h *hasher) bucket(r row) uint64 {
 	return xxhash.Sum64(h.buffer) % buckets
 }
 
-// digest reads the tables of a record, which are the source's or else the new shards.
-func (m *move) digest(ctx context.Context, s sessions, phase string, tables topology.Record, total int64, isSource bool) (*digest, error) {
+// digest reads tables, which are the source's or else the new shards.
+func (m *move) digest(ctx context.Context, s sessions, phase string, tables []router.Location, total int64, isSource bool) (*digest, error) {
 	d, h := &digest{parts: make([]uint64, buckets)}, hasher{primary: m.columns.primary}
-	return d, m.pace.meter(phase, 0, total).scan(ctx, s, m.columns, tables.Locations(), func(at router.Location, page []row) (err error) {
+	return d, m.pace.meter(phase, 0, total).scan(ctx, s, m.columns, tables, func(at router.Location, page []row) (err error) {
 		for _, r := range page {
 			shard, bucket := at.Shard, h.bucket(r)
 			if isSource {
@@ -57,7 +57,7 @@ func (m *move) digest(ctx context.Context, s sessions, phase string, tables topo
 
 // repair copies anew the rows of each bucket in which the digests differ, and reports whether any did.
 // It deletes first, so that no outdated copy stands in the way of a unique index.
-func (m *move) repair(ctx context.Context, s sessions, prefix string, source topology.Record, want, have *digest, lenient bool) (bool, error) {
+func (m *move) repair(ctx context.Context, s sessions, prefix string, sources []router.Location, want, have *digest, lenient bool) (bool, error) {
 	if slices.Equal(want.parts, have.parts) {
 		return false, nil
 	}
@@ -69,13 +69,13 @@ func (m *move) repair(ctx context.Context, s sessions, prefix string, source top
 		})
 	}
 	keys := &columns{m.dialect, m.columns.list[:h.primary], h.primary}
-	err := m.pace.meter(prefix+"remove outdated copies", 0, have.rows).scan(ctx, s, keys, topology.Staged(m.To).Locations(), func(at router.Location, page []row) error {
+	err := m.pace.meter(prefix+"remove outdated copies", 0, have.rows).scan(ctx, s, keys, topology.Staged(m.targets), func(at router.Location, page []row) error {
 		return failedAt(at, inTransaction(ctx, s[at.Database], func(tx *sql.Tx) error { return keys.delete(ctx, tx, at.Table, differing(page)) }))
 	})
 	if err != nil {
 		return true, err
 	}
-	return true, m.pace.meter(prefix+"copy changes", 0, want.rows).scan(ctx, s, m.columns, source.Locations(), func(at router.Location, page []row) error {
+	return true, m.pace.meter(prefix+"copy changes", 0, want.rows).scan(ctx, s, m.columns, sources, func(at router.Location, page []row) error {
 		return m.store(ctx, s, at, differing(page), lenient)
 	})
 }

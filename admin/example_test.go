@@ -34,6 +34,6 @@ func Example() {
 	fmt.Println(moved.Rows, moved.Retired)
 	fmt.Println(must(c.Route(ctx, "orders", "42"))[0].Table)
 	// Output:
-	// 2 [orders_old]
+	// 2 [{orders_old 0}]
 	// orders_9
 }

@@ -12,7 +12,7 @@ import (
 // Layout returns the ID layout that is recorded with the leases in database 0, or the default.
 func (c *Cluster) Layout(ctx context.Context) (idgen.Layout, error) {
 	var text string
-	err := c.pools[0].QueryRowContext(ctx, "SELECT COALESCE(MAX(layout), '') FROM snowshard_id_layout").Scan(&text)
+	err := c.databases[0].Pool.QueryRowContext(ctx, "SELECT COALESCE(MAX(layout), '') FROM snowshard_id_layout").Scan(&text)
 	switch {
 	case err != nil && !dialect.NoTable(err):
 		return idgen.Layout{}, err
@@ -24,7 +24,7 @@ func (c *Cluster) Layout(ctx context.Context) (idgen.Layout, error) {
 
 // Generator leases a worker number from database 0, as the plugin does. Close it before the cluster.
 func (c *Cluster) Generator(ctx context.Context, layout idgen.Layout) (*idgen.Snowflake, error) {
-	return idgen.NewSnowflake(ctx, sqlstore.New(c.pools[0], c.dialect.Name), idgen.WithLayout(layout))
+	return idgen.NewSnowflake(ctx, sqlstore.New(c.databases[0].Pool, c.dialect.Name), idgen.WithLayout(layout))
 }
 
 // Lease is a worker number that is held.
@@ -37,10 +37,10 @@ type Lease struct {
 func (c *Cluster) leases(ctx context.Context) ([]Lease, error) {
 	leases := []Lease{}
 	// The store would create its tables.
-	if _, err := c.pools[0].ExecContext(ctx, "SELECT 1 FROM snowshard_id_workers WHERE 1 = 0"); err != nil && dialect.NoTable(err) {
+	if _, err := c.databases[0].Pool.ExecContext(ctx, "SELECT 1 FROM snowshard_id_workers WHERE 1 = 0"); err != nil && dialect.NoTable(err) {
 		return leases, nil
 	}
-	survey, err := sqlstore.New(c.pools[0], c.dialect.Name).Slots(ctx)
+	survey, err := sqlstore.New(c.databases[0].Pool, c.dialect.Name).Slots(ctx)
 	for _, slot := range survey.Slots {
 		if until := time.UnixMilli(slot.ReservedUntil).UTC(); slot.Owner != "" && until.After(time.Now()) {
 			leases = append(leases, Lease{slot.Number, until})

@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,8 +37,12 @@ func eachSite(t *testing.T, test func(s *site)) {
 	testserver.EachSQL(t, func(t *testing.T, kind testserver.Kind) { test(newSite(t, kind)) })
 }
 
-func newSite(t *testing.T, kind testserver.Kind) *site {
+// newSite adds the parameters to each DSN.
+func newSite(t *testing.T, kind testserver.Kind, parameters ...string) *site {
 	s := &site{T: t, databases: []testserver.Database{testserver.NewDatabase(t, kind), testserver.NewDatabase(t, kind)}}
+	for i := range s.databases {
+		s.databases[i].DSN += strings.Join(parameters, "")
+	}
 	s.plain = []*gorm.DB{s.open(0), s.open(1)}
 	var err error
 	s.Cluster, err = admin.Open(t.Context(), s.databases[0].Dialector(), s.databases[1].Dialector())

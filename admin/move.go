@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/topology"
+	"github.com/snowshard/snowshard/router"
 )
 
 // Moved is the result of an import or a reshard.
@@ -25,8 +25,22 @@ type Moved struct {
 	// Pause is how long programs were kept out.
 	Pause time.Duration `json:"pause_ns"`
 	// Tables lists the new tables, and Retired the old ones, which are yours to drop.
-	Tables  []string `json:"tables"`
-	Retired []string `json:"retired"`
+	Tables  []Place `json:"tables"`
+	Retired []Place `json:"retired"`
+}
+
+// Place is where a physical table is.
+type Place struct {
+	Table    string `json:"table"`
+	Database int    `json:"database"`
+}
+
+func placesOf(locations []router.Location) []Place {
+	places := make([]Place, len(locations))
+	for i, at := range locations {
+		places[i] = Place{at.Table, at.Database}
+	}
+	return places
 }
 
 // move is one run of an import or a reshard.
@@ -39,9 +53,13 @@ type move struct {
 
 	// from is nil for an import.
 	from, to *plan.Table
-	source   blueprint
-	columns  *columns
-	place    placer
+	// sources and targets are the tables that it empties and fills. Periods join the targets as their rows turn up.
+	sources, targets []router.Location
+	source           blueprint
+	columns          *columns
+	// width is the number of the table's columns.
+	width int
+	place placer
 }
 
 // Import copies an unsharded table of database 0 into shards, with its IDs. It works as Reshard does.
@@ -49,7 +67,8 @@ func (c *Cluster) Import(ctx context.Context, table string, target Target, pace 
 	return c.move(ctx, table, target, pace, true)
 }
 
-// Reshard copies a table into new shards while programs go on using it. It then
+// Reshard copies a table into new shards, or if its rule stays the same those shards
+// that change database, while programs go on using it. It then
 // renames the old tables, which stops every program, copies what has changed,
 // compares counts and checksums, and records the new rule. It drops nothing.
 //
@@ -94,7 +113,7 @@ func (m *move) toward(ctx context.Context, target Target, imports bool) (Moved, 
 	case begun && !to.Same(m.To):
 		return Moved{}, fault.New(fault.ErrTopology, m.name, "run that one again, or abort it", "a move to %s has not ended, and this one differs", m.To.Strategy)
 	case begun:
-	case m.from != nil && sameButForNames(to, m.From):
+	case m.arrived():
 		return Moved{Already: true}, nil
 	case m.from != nil && imports:
 		return Moved{}, fault.New(fault.ErrTopology, m.name, "reshard it", "it is already sharded by %s", m.From.Strategy)
@@ -107,16 +126,9 @@ func (m *move) toward(ctx context.Context, target Target, imports bool) (Moved, 
 	return m.run(ctx)
 }
 
-func sameButForNames(a, b topology.Record) bool {
-	if len(a.Tables) == len(b.Tables) {
-		a.Tables = b.Tables
-	}
-	return a.Same(b)
-}
-
 // hash is that of the DDL that the source's definition gives for the first new shard.
 func (m *move) hash() string {
-	return fmt.Sprintf("%016x", xxhash.Sum64String(strings.Join(m.build(m.source, m.to, m.to.Shards()[0], m.name), ";")))
+	return fmt.Sprintf("%016x", xxhash.Sum64String(strings.Join(m.build(m.source, m.to, m.to.Rule.At(0), m.name), ";")))
 }
 
 // takeOver locks a table's move, undoes any pause that an earlier run has left, and
@@ -143,36 +155,25 @@ func (c *Cluster) takeOver(ctx context.Context, table string, pace Pace, work fu
 	return work(m)
 }
 
-func (m *move) findSource(ctx context.Context, imports bool) error {
-	records, err := m.stores[0].Tables(ctx)
-	if err != nil {
-		return err
-	}
-	m.From = records[m.dialect.Syntax.Name(m.name)]
-	switch inUse, err := m.From.InUse(ctx, m.stores); {
-	case err != nil:
-		return err
-	case inUse && m.From.Periodic:
-		return m.noPeriods()
-	case inUse && m.From.Broadcasts():
-		return fault.New(fault.ErrUnsupported, m.name, "", "it is a broadcast table")
-	case inUse:
-	case imports:
-		m.From = topology.Record{Tables: []string{m.name}, Databases: []int{0}}
-	default:
-		return fault.New(fault.ErrConfig, m.name, "check its name, or import it", "it is not recorded as sharded")
-	}
-	return nil
-}
-
 func (m *move) begin(ctx context.Context) error {
-	if err := m.checkNames(ctx); err != nil {
+	if err := m.list(ctx); err != nil {
 		return err
 	}
-	if _, err := topology.Identify(ctx, m.stores[:slices.Max(m.To.Databases)+1]); err != nil {
+	if err := m.checkNames(ctx, m.targets, m.sources); err != nil {
 		return err
 	}
-	return m.records.Begin(ctx, &m.Move)
+	used := 0
+	for _, at := range m.targets {
+		used = max(used, at.Database+1)
+	}
+	if _, err := topology.Identify(ctx, m.stores[:used]); err != nil {
+		return err
+	}
+	if err := m.records.Begin(ctx, &m.Move); err != nil {
+		return err
+	}
+	_, err := m.describe(ctx) // Begin forgets any periods that an earlier table has left
+	return err
 }
 
 func (m *move) run(ctx context.Context) (Moved, error) {
@@ -192,7 +193,7 @@ func (m *move) run(ctx context.Context) (Moved, error) {
 		}
 		return Moved{}, err
 	}
-	return moved, m.records.End(ctx)
+	return moved, m.records.End(ctx, m.Move)
 }
 
 func (m *move) unchanged() error {
@@ -220,17 +221,14 @@ func (c *Cluster) Abort(ctx context.Context, table string) (bool, error) {
 
 // forget drops what is still staged, and ends the move.
 func (m *move) forget(ctx context.Context) error {
-	if _, err := m.records.Cursor(ctx); err != nil {
-		return err
-	}
 	// A run that follows a crash here must not count on the copies.
-	if err := m.records.Save(ctx, topology.Cursor{Version: m.Version}); err != nil {
+	if err := m.records.Save(ctx, topology.Cursor{}); err != nil {
 		return err
 	}
-	for _, at := range topology.Staged(m.To).Locations() {
-		if _, err := m.pools[at.Database].ExecContext(ctx, "DROP TABLE IF EXISTS "+m.dialect.Quote(at.Table)); err != nil {
+	for _, at := range topology.Staged(m.targets) {
+		if _, err := m.databases[at.Database].Pool.ExecContext(ctx, "DROP TABLE IF EXISTS "+m.dialect.Quote(at.Table)); err != nil {
 			return failedAt(at, err)
 		}
 	}
-	return m.records.End(ctx)
+	return m.records.End(ctx, m.Move)
 }

@@ -47,9 +47,8 @@ func TestImportAndReshard(t *testing.T) {
 			last   string
 		}{
 			{admin.Target{Strategy: router.ByKey("user_id", 2), Databases: []int{0}}, router.ByKey("user_id", 2), "orders_1"},
-			{admin.Target{}, router.ByKey("user_id", 2), "orders_g1_1"},
-			{admin.Target{Strategy: router.ByTimestamp(3), Options: []router.Option{router.UniquePerShard("by_number")}}, router.ByTimestamp(3), "orders_g2_2"},
-			{admin.Target{Strategy: router.ByID(5)}, router.ByID(5), "orders_g3_4"},
+			{admin.Target{Strategy: router.ByTimestamp(3), Options: []router.Option{router.UniquePerShard("by_number")}}, router.ByTimestamp(3), "orders_g1_2"},
+			{admin.Target{Strategy: router.ByID(5)}, router.ByID(5), "orders_g2_4"},
 		} {
 			move := s.Reshard
 			if i == 0 {
@@ -58,8 +57,8 @@ func TestImportAndReshard(t *testing.T) {
 			moved, err := move(ctx, "orders", step.target, admin.Pace{Batch: 7})
 			require.NoError(s, err)
 			require.EqualValues(s, len(want), moved.Rows)
-			require.Equal(s, step.last, moved.Tables[len(moved.Tables)-1])
-			require.True(s, s.plain[0].Migrator().HasTable(moved.Retired[0]))
+			require.Equal(s, step.last, moved.Tables[len(moved.Tables)-1].Table)
+			require.True(s, s.plain[0].Migrator().HasTable(moved.Retired[0].Table))
 			moved, err = move(ctx, "orders", step.target, admin.Pace{})
 			require.NoError(s, err)
 			require.True(s, moved.Already)
@@ -91,10 +90,10 @@ func TestImportAndReshard(t *testing.T) {
 }
 
 // crash runs a move that ends, with no chance to clean up, at a report of one phase.
-func crash(s *site, target admin.Target, phase string, done int64, each func(string)) (crashed bool) {
+func crash(s *site, table string, target admin.Target, phase string, done int64, each func(string)) (crashed bool) {
 	var run sync.WaitGroup
 	run.Go(func() {
-		_, err := s.Reshard(s.Context(), "orders", target, admin.Pace{Batch: 9, Progress: func(now string, n, _ int64) {
+		_, err := s.Reshard(s.Context(), table, target, admin.Pace{Batch: 9, Progress: func(now string, n, _ int64) {
 			if each(now); now == phase && n >= done {
 				crashed = true
 				runtime.Goexit()
@@ -143,7 +142,7 @@ func TestCrashesLoseNothing(t *testing.T) {
 			{"create tables", 1}, {"copy", 1}, {"copy", 30}, {"remove outdated copies", 1}, {"copy changes", 1}, {"pause", 1}, {"end the pause", 1},
 			{"paused: remove outdated copies", 1}, {"paused: copy changes", 1}, {"paused: publish", 2}, {"withdraw the copies", 1}, {"paused: sum the copies", 1},
 		} {
-			require.True(s, crash(s, target, at.phase, at.done, write), at.phase)
+			require.True(s, crash(s, "orders", target, at.phase, at.done, write), at.phase)
 			_, err := s.tryStart(next)
 			require.ErrorIs(s, err, idplugin.ErrTopology, at.phase)
 			_, err = s.tryStart(old)
@@ -159,7 +158,7 @@ func TestCrashesLoseNothing(t *testing.T) {
 		require.Equal(s, want, orders(s.start(old), s))
 		require.False(s, s.plain[0].Migrator().HasTable("orders_g1_0_new"))
 
-		require.True(s, crash(s, target, "copy", 20, write))
+		require.True(s, crash(s, "orders", target, "copy", 20, write))
 		_, err = s.Reshard(s.Context(), "orders", admin.Target{Strategy: router.ByKey("user_id", 8)}, admin.Pace{})
 		require.ErrorContains(s, err, "has not ended")
 		resumedAt := int64(-1)
@@ -172,6 +171,49 @@ func TestCrashesLoseNothing(t *testing.T) {
 		require.GreaterOrEqual(s, resumedAt, int64(20))
 		require.Positive(s, refused)
 		require.Equal(s, want, orders(s.start(next), s))
+	})
+}
+
+func TestOnlyTheShardsThatMoveAreCopied(t *testing.T) {
+	eachSite(t, func(s *site) {
+		rule := idplugin.Shard(&Order{}, router.ByKeyMod("user_id", 4))
+		stale := s.start(rule)
+		s.fill(stale, 26)
+		target := admin.Target{Shards: []int{2}, Databases: []int{1}}
+		_, err := s.Reshard(s.Context(), "orders", admin.Target{Shards: []int{4}, Databases: []int{1}}, admin.Pace{})
+		require.ErrorContains(s, err, "shard 4")
+
+		s.exec(0, "INSERT INTO orders_2 (id, user_id, number, amount) VALUES (1, 3, 'astray', 0)")
+		_, err = s.Reshard(s.Context(), "orders", target, admin.Pace{})
+		require.ErrorContains(s, err, "belongs in orders_3, which does not move")
+		s.exec(0, "DELETE FROM orders_2 WHERE id = 1")
+
+		require.True(s, crash(s, "orders", target, "paused: sum the copies", 0, func(string) {}))
+		require.NoError(s, stale.Create(&Order{UserID: 1, Number: "stays"}).Error)
+		require.ErrorIs(s, stale.Create(&Order{UserID: 2, Number: "paused"}).Error, idplugin.ErrTopology)
+		moved, err := s.Reshard(s.Context(), "orders", target, admin.Pace{})
+		require.NoError(s, err)
+		require.EqualValues(s, 6, moved.Rows)
+		require.Equal(s, [][]admin.Place{{{Table: "orders_2", Database: 1}}, {{Table: "orders_2_old"}}}, [][]admin.Place{moved.Tables, moved.Retired})
+		moved, err = s.Reshard(s.Context(), "orders", target, admin.Pace{})
+		require.NoError(s, err)
+		require.True(s, moved.Already)
+
+		require.NoError(s, stale.Create(&Order{UserID: 0, Number: "stays"}).Error)
+		require.ErrorIs(s, stale.Create(&Order{UserID: 2, Number: "lost"}).Error, idplugin.ErrTopology)
+		db := s.start(rule)
+		require.Len(s, orders(db, s), 28)
+		require.Len(s, indexNames(s, db), 2)
+		s.requireSound("orders")
+
+		// And back. The old table still has the names of the shard's indexes.
+		_, err = s.Reshard(s.Context(), "orders", admin.Target{Databases: []int{0}}, admin.Pace{})
+		require.ErrorContains(s, err, "orders_2_old")
+		s.exec(0, "DROP TABLE orders_2_old")
+		moved, err = s.Reshard(s.Context(), "orders", admin.Target{Databases: []int{0}}, admin.Pace{})
+		require.NoError(s, err)
+		require.Len(s, moved.Tables, 3)
+		require.Len(s, orders(s.start(rule), s), 28)
 	})
 }
 
@@ -238,8 +280,8 @@ func TestRefusedMoves(t *testing.T) {
 			{"orders", admin.Target{}, idplugin.ErrConfig, "no strategy"},
 			{"orders", admin.Target{Strategy: router.ByID(2)}, idplugin.ErrUniqueIndex, "by_number"},
 			{"orders", admin.Target{Strategy: router.ByKey("nobody", 2)}, idplugin.ErrConfig, "nobody"},
-			{"orders", admin.Target{Strategy: byUser, Databases: []int{2}}, idplugin.ErrConfig, "database 2"},
-			{"orders", admin.Target{Strategy: router.ByDay(time.UTC)}, idplugin.ErrUnsupported, "time rule"},
+			{"orders", admin.Target{Strategy: byUser, Databases: []int{2}}, idplugin.ErrConfig, "databases [2]"},
+			{"orders", admin.Target{Strategy: byUser, Shards: []int{1}}, idplugin.ErrConfig, "single shards"},
 			{"orders", admin.Target{Strategy: byUser, Options: []router.Option{router.KeyInID()}}, idplugin.ErrShardKey, "KeyInID"},
 			{"keyless", admin.Target{Strategy: router.ByKey("n", 2)}, idplugin.ErrUnsupported, "primary key"},
 			{"parents", admin.Target{Strategy: router.ByID(2)}, idplugin.ErrUnsupported, "foreign key"},
@@ -264,7 +306,7 @@ func TestReshardWithKeyInIDAndPaddedNames(t *testing.T) {
 		moved, err := s.Reshard(s.Context(), "orders", admin.Target{Strategy: router.ByKey("user_id", 16)}, admin.Pace{Rate: 200})
 		require.NoError(s, err)
 		require.Greater(s, time.Since(start), 300*time.Millisecond, "three readings of 20 rows at 200 a second")
-		require.Equal(s, "orders_g1_3", moved.Tables[3])
+		require.Equal(s, "orders_g1_3", moved.Tables[3].Table)
 		db := s.start(rule(16))
 		require.Len(s, indexNames(s, db), 2)
 		for _, o := range want {

@@ -72,8 +72,8 @@ func (c *columns) index(column *catalog.Column) int {
 type sessions []*sql.Conn
 
 func (c *Cluster) sessions(ctx context.Context) (s sessions, err error) {
-	for database, pool := range c.pools {
-		conn, err := pool.Conn(ctx)
+	for database, d := range c.databases {
+		conn, err := d.Pool.Conn(ctx)
 		if err == nil {
 			s = append(s, conn)
 		}

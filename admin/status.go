@@ -76,7 +76,7 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	if s.Leases, err = c.leases(ctx); err != nil {
 		return s, err
 	}
-	cluster, err := c.twoPhase(ctx)
+	cluster, err := c.twoPhase(ctx, v.databases)
 	for database := 0; err == nil && cluster != nil && database < v.databases; database++ {
 		ids, err := cluster.Prepared(ctx, database)
 		if err != nil {
@@ -90,16 +90,23 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 		return s, err
 	}
 
-	db := c.first.WithContext(ctx)
-	db.Dialector = &schema.Dialector{
-		Dialector: db.Dialector, Engine: v.Engine, Databases: c.dialectors,
-		Session: func(gorm.ConnPool) *engine.Session { return &v.Session },
-	}
-	differences, err := schema.Drift(db)
-	for _, d := range differences {
-		s.Drift = append(s.Drift, d.String())
-	}
+	s.Drift, err = c.drift(ctx, v)
 	return s, err
+}
+
+func (c *Cluster) drift(ctx context.Context, v *view) ([]string, error) {
+	db := c.databases[0].GORM.WithContext(ctx)
+	sharding := &schema.Dialector{Dialector: db.Dialector, Engine: v.Engine, Session: func(gorm.ConnPool) *engine.Session { return &v.Session }}
+	for _, d := range c.databases {
+		sharding.Databases = append(sharding.Databases, d.Dialector)
+	}
+	db.Dialector = sharding
+	differences, err := schema.Drift(db)
+	texts := []string{}
+	for _, d := range differences {
+		texts = append(texts, d.String())
+	}
+	return texts, err
 }
 
 func (c *Cluster) size(ctx context.Context, v *view, name string) (Table, error) {
@@ -109,7 +116,7 @@ func (c *Cluster) size(ctx context.Context, v *view, name string) (Table, error)
 	t := v.Table(name)
 	table := Table{Name: t.Name(), Strategy: t.Rule.String(), Key: t.Rule.Column(), Shards: make([]Shard, len(t.Shards()))}
 	var counts errgroup.Group
-	counts.SetLimit(2 * len(c.pools))
+	counts.SetLimit(2 * len(c.databases))
 	for i, at := range t.Shards() {
 		counts.Go(func() error {
 			n, err := c.count(ctx, at)
@@ -131,7 +138,7 @@ func (c *Cluster) size(ctx context.Context, v *view, name string) (Table, error)
 func (c *Cluster) count(ctx context.Context, locations ...router.Location) (total int64, err error) {
 	for _, at := range locations {
 		var n int64
-		if err := c.pools[at.Database].QueryRowContext(ctx, "SELECT COUNT(*) FROM "+c.dialect.Quote(at.Table)).Scan(&n); err != nil {
+		if err := c.databases[at.Database].Pool.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+c.dialect.Quote(at.Table)).Scan(&n); err != nil {
 			return 0, failedAt(at, err)
 		}
 		total += n

@@ -3,11 +3,13 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/snowshard/snowshard/idgen"
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/topology"
@@ -23,70 +25,56 @@ type Target struct {
 	Options []router.Option
 	// Databases lists those that take shards, in turn. The default is all.
 	Databases []int
+	// Shards, if set, are the only shards or periods to be placed anew. The rule must then stay the same.
+	Shards []int
 	// Layout is that of the IDs, if not the recorded one.
 	Layout *idgen.Layout
 }
 
-// describe reads the source of a move.
-func (m *move) describe(ctx context.Context) (info *catalog.Table, err error) {
-	found, err := topology.Read(ctx, m.stores, m.From.Locations())
+// aim works out the new table, and checks that its rule suits the columns.
+func (m *move) aim(ctx context.Context, target Target, info *catalog.Table) error {
+	rule, err := m.rule(ctx, target, info)
+	if err == nil {
+		rule, err = m.placed(rule, target, info)
+	}
+	if errors.Is(err, router.ErrRule) {
+		return fault.New(fault.ErrConfig, "", "", "%w", err)
+	} else if err != nil {
+		return err
+	}
+	m.to = m.table(rule, info)
+	shape, err := m.to.ShapeOf(info)
+	switch {
+	case err != nil:
+		return err
+	case shape.ID != nil && shape.ID.Narrow() && shape.ID.Generated:
+		return plan.NarrowKey(m.name, shape.ID)
+	case shape.Key.Kind == catalog.Time && m.dialect.Moving.Zoneless && m.Zone == nil:
+		return fault.New(fault.ErrConfig, m.name, "", "%w", errNoZone)
+	}
+	m.to, m.width = m.to.WithShape(shape), len(info.Columns)
+	all := make([]*catalog.Column, len(info.Columns))
+	for i := range all {
+		all[i] = &info.Columns[i]
+	}
+	if m.columns, err = newColumns(m.dialect, m.name, info, all...); err == nil {
+		m.place = m.placer(m.to, m.columns)
+	}
+	return err
+}
+
+// rule returns the target's rule, with what it keeps of the source's.
+func (m *move) rule(ctx context.Context, target Target, info *catalog.Table) (*router.Rule, error) {
+	layout, err := m.Layout(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(found) < len(m.From.Tables) {
-		return nil, fault.New(fault.ErrNotMigrated, m.name, "", "%d of its %d tables exist", len(found), len(m.From.Tables))
-	}
-	info = found[0].Info
-	for _, other := range found {
-		missing := slices.ContainsFunc(info.Columns, func(c catalog.Column) bool {
-			own := other.Info.Column(c.Name)
-			return own == nil || own.Type != c.Type
-		})
-		if missing || len(other.Info.Columns) != len(info.Columns) {
-			return nil, fault.New(fault.ErrNotMigrated, m.name, "run AutoMigrate", "%s and %s have different columns", found[0].Table, other.Table)
-		}
-		if err := m.checkDependents(ctx, other.Location); err != nil {
-			return nil, err
-		}
-	}
-	if m.From.Strategy != "" {
-		if m.from, err = m.recorded(m.name, m.From, found, len(m.pools)); err != nil {
-			return nil, err
-		}
-		m.name = m.from.Name()
-		for i, u := range info.Uniques {
-			info.Uniques[i].Name = m.from.LogicalName(u.Name, found[0].Location)
-		}
-	}
-	m.source, err = m.blueprint(ctx, m.from, m.From.Locations()[0])
-	return info, err
-}
-
-func (m *move) checkDependents(ctx context.Context, at router.Location) error {
-	query := m.dialect.Moving.Dependents
-	args := slices.Repeat([]any{at.Table}, strings.Count(query, "?"))
-	var dependent string
-	var all []string
-	err := catalog.Each(ctx, m.pools[at.Database], m.dialect.Bind(query), args, []any{&dependent}, func() { all = append(all, dependent) })
-	if all != nil {
-		return fault.New(fault.ErrUnsupported, m.name, "drop that first; AutoMigrate puts back the foreign keys that can hold across shards",
-			"%s has what the new tables would lack: %s", at.Table, strings.Join(all, ", "))
-	}
-	return failedAt(at, err)
-}
-
-// aim works out the new table, and checks that its rule suits the columns.
-func (m *move) aim(ctx context.Context, target Target, info *catalog.Table) error {
-	layout, err := m.Layout(ctx)
-	if err != nil {
-		return err
-	}
 	layout = *cmp.Or(target.Layout, &layout)
-	strategy, options := target.Strategy, []router.Option{router.Databases(len(m.pools))}
+	strategy, options := target.Strategy, []router.Option{router.Databases(len(m.databases))}
 	if m.from != nil {
 		if strategy == nil {
 			if strategy, err = router.ParseStrategy(m.From.Strategy, m.From.Column); err != nil {
-				return fault.New(fault.ErrConfig, m.name, "pass it to package admin", "%w", topology.ErrOwnStrategy)
+				return nil, fault.New(fault.ErrConfig, m.name, "pass it to package admin", "%w", topology.ErrOwnStrategy)
 			}
 		}
 		traits := m.from.Traits()
@@ -103,45 +91,64 @@ func (m *move) aim(ctx context.Context, target Target, info *catalog.Table) erro
 		}
 	}
 	if in := target.Databases; len(in) > 0 {
+		if slices.Min(in) < 0 || slices.Max(in) >= len(m.databases) {
+			return nil, fault.New(fault.ErrConfig, m.name, "give the address of each", "it is to be in the databases %v, and the last is database %d", in, len(m.databases)-1)
+		}
 		options = append(options, router.Placement(func(shard int) int { return in[shard%len(in)] }))
 	}
-	rule, err := router.NewRule(m.name, strategy, slices.Concat(options, []router.Option{router.IDLayout(layout)}, target.Options)...)
-	if err != nil {
-		return fault.New(fault.ErrConfig, "", "", "%w", err)
-	}
-	if rule.Periodic() {
-		return m.noPeriods()
-	}
-	m.to = m.table(rule, info)
-	shape, err := m.to.ShapeOf(info)
-	if err != nil {
-		return err
-	}
-	if id := shape.ID; id != nil && id.Narrow() && id.Generated {
-		return plan.NarrowKey(m.name, id)
-	}
-	m.to = m.to.WithShape(shape)
-
-	all := make([]*catalog.Column, len(info.Columns))
-	for i := range all {
-		all[i] = &info.Columns[i]
-	}
-	if m.columns, err = newColumns(m.dialect, m.name, info, all...); err == nil {
-		m.place = placer{m.to, m.columns.index(shape.Key), m.columns.index(shape.ID)}
-	}
-	return err
+	return router.NewRule(m.name, strategy, slices.Concat(options, []router.Option{router.IDLayout(layout)}, target.Options)...)
 }
 
-func (m *move) noPeriods() error {
-	return fault.New(fault.ErrUnsupported, m.name, "copy the rows to a new table through the plugin", "rows cannot be moved into or out of a time rule")
+// placed returns the rule with the shards that stay where they are. If only
+// the placement changes, shards keep their names, so those that stay need no copy.
+// Periods do not: programs follow their records, and would write to a copy too early.
+func (m *move) placed(rule *router.Rule, target Target, info *catalog.Table) (*router.Rule, error) {
+	if m.from == nil || !topology.RecordOf(m.table(rule, info)).SameRule(m.From) {
+		if len(target.Shards) > 0 {
+			return nil, fault.New(fault.ErrConfig, m.name, "change the rule in a move of its own", "single shards can move only under the recorded rule")
+		}
+		return rule, nil
+	}
+	databases := map[int]int{}
+	for _, at := range slices.Concat(m.From.Locations(), m.sources) {
+		if len(target.Shards) > 0 && (at.Shard > 0 || !m.From.Periodic) {
+			databases[at.Shard] = at.Database
+		}
+	}
+	for i, shard := range target.Shards {
+		if _, ok := databases[shard]; !ok || len(target.Databases) == 0 {
+			return nil, fault.New(fault.ErrConfig, m.name, "", "to move shard %d, it must have one, and a database must be named", shard)
+		}
+		databases[shard] = target.Databases[i%len(target.Databases)]
+	}
+	placement := router.Placement(func(shard int) int {
+		if database, ok := databases[shard]; ok {
+			return database
+		}
+		return rule.At(shard).Database
+	})
+	if rule.Periodic() {
+		return rule.With(placement)
+	}
+	return m.from.Rule.With(placement, acceptUniques(info))
+}
+
+// arrived reports whether every row is already where the target would put it.
+func (m *move) arrived() bool {
+	return m.from != nil && topology.RecordOf(m.to).SameRule(m.From) && !slices.ContainsFunc(m.sources, func(at router.Location) bool {
+		return (at.Shard > 0 || !m.From.Periodic) && m.to.Rule.At(at.Shard).Database != at.Database
+	})
 }
 
 // checkNames refuses a move that needs a name that is taken or too long.
-func (m *move) checkNames(ctx context.Context) error {
-	needed := slices.Concat(m.To.Locations(), topology.Staged(m.To).Locations(), topology.Retired(m.From).Locations())
+func (m *move) checkNames(ctx context.Context, targets, sources []router.Location) error {
+	needed := slices.Concat(targets, topology.Staged(targets), topology.Retired(sources))
+	if m.From.Strategy != "" && m.To.Generation == m.From.Generation { // what a shard left here before still has its indexes' names
+		needed = append(needed, topology.Retired(targets)...)
+	}
 	for _, at := range needed {
-		if len(at.Table) > 63 {
-			return fault.New(fault.ErrConfig, m.name, "", "the move needs the name %s, which is longer than 63 bytes", at.Table)
+		if len(at.Table) > dialect.MaxName {
+			return fault.New(fault.ErrConfig, m.name, "", "the move needs the name %s, which is longer than %d bytes", at.Table, dialect.MaxName)
 		}
 	}
 	taken, err := topology.Read(ctx, m.stores, needed)

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/topology"
 	"github.com/snowshard/snowshard/router"
@@ -59,33 +57,13 @@ func (c *Cluster) Verify(ctx context.Context, pace Pace, tables ...string) ([]Ve
 	return verdicts, nil
 }
 
-// placer tells where a table's rule puts the rows that some columns read.
-type placer struct {
-	table   *plan.Table
-	key, id int
-}
-
-var errTail = errors.New("its ID does not end in its key's bits, as KeyInID needs")
-
-func (p placer) shard(r row) (int, error) {
-	key, err := router.KeyOf(r[p.key])
-	if err != nil {
-		return 0, err
-	}
-	if bits := p.table.Traits().TailBits; bits > 0 {
-		if id, _ := r[p.id].(int64); uint64(id)&(1<<bits-1) != p.table.Tail(key) {
-			return 0, errTail
-		}
-	}
-	return p.table.Rule.ShardOf(key)
-}
-
 func (c *Cluster) verify(ctx context.Context, t *plan.Table, pace Pace) (Verdict, error) {
 	v := Verdict{Table: t.Name(), Examples: []string{}}
 	cols, err := newColumns(c.dialect, t.Name(), t.Shape.Table, t.Shape.Key, t.Shape.ID)
 	if err != nil {
 		return v, err
 	}
+	place := c.placer(t, cols)
 	total, err := c.count(ctx, t.Shards()...)
 	if err != nil {
 		return v, err
@@ -104,18 +82,13 @@ func (c *Cluster) verify(ctx context.Context, t *plan.Table, pace Pace) (Verdict
 		})
 	}
 
-	place := placer{t, cols.index(t.Shape.Key), cols.index(t.Shape.ID)}
 	err = scan("check", func(at router.Location, r row) {
 		v.Rows++
-		if text, ok := r[place.key].(string); ok && t.Shape.Key.Kind == catalog.Time {
-			if r[place.key], ok = instant(text); !ok {
-				v.Unchecked = "its key has no time zone but the program's"
-				return
-			}
-		}
 		shard, err := place.shard(r)
 		if errors.Is(err, topology.ErrOwnStrategy) {
 			v.Unchecked = topology.ErrOwnStrategy.Error()
+		} else if errors.Is(err, errNoZone) {
+			v.Unchecked = err.Error()
 		} else if err != nil || shard != at.Shard {
 			if v.Misplaced++; err == nil {
 				err = errors.New("it belongs in " + t.Rule.At(shard).Table)
@@ -130,16 +103,6 @@ func (c *Cluster) verify(ctx context.Context, t *plan.Table, pace Pace) (Verdict
 		return v, err
 	}
 	return v, v.findDuplicates(total, scan)
-}
-
-// instant reads a time that has its offset, as PostgreSQL and SQLite drivers write it.
-func instant(text string) (time.Time, bool) {
-	for _, layout := range []string{"2006-01-02 15:04:05Z07", "2006-01-02 15:04:05Z07:00", time.RFC3339, "2006-01-02 15:04:05 -0700 MST"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, true
-		}
-	}
-	return time.Time{}, false
 }
 
 // findDuplicates sorts the hashes of the IDs, a share at a time, and then reads the IDs of those that repeat.

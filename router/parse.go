@@ -8,7 +8,8 @@ import (
 )
 
 // ParseStrategy returns the strategy of this package whose String and Column
-// are these, as in ByKey(16) and user_id. The name may be in any case.
+// are these, as in ByKey(16) and user_id. The name may be in any case, and a
+// zone needs no offset, as in ByMonth(Asia/Tokyo).
 func ParseStrategy(text, column string) (Strategy, error) {
 	name, rest, _ := strings.Cut(strings.TrimSpace(text), "(")
 	rest, closed := strings.CutSuffix(rest, ")")
@@ -38,11 +39,14 @@ func ParseStrategy(text, column string) (Strategy, error) {
 			return s, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: %q is not a strategy such as ByID(16), ByKey(16) or ByRange(1000 2000)", ErrRule, text)
+	return nil, fmt.Errorf("%w: %q is not a strategy such as ByID(16), ByKey(16), ByRange(1000 2000) or ByMonth(UTC)", ErrRule, text)
 }
 
-// parseZone reads a zone's name and offset, or returns nil.
+// parseZone reads a zone's name, with or without its offset, or returns nil.
 func parseZone(text string) *time.Location {
+	if zone, err := time.LoadLocation(strings.TrimSpace(text)); err == nil && strings.TrimSpace(text) != "" {
+		return zone
+	}
 	at := strings.LastIndex(text, " ")
 	instant, err := time.Parse("2006-01-02 -07:00", "2020-01-15 "+text[at+1:])
 	if at < 0 || err != nil {

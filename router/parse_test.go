@@ -3,6 +3,7 @@ package router_test
 import (
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,7 +21,10 @@ func TestStrategiesReadBack(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, [2]string{s.String(), s.Column()}, [2]string{read.String(), read.Column()})
 	}
-	for _, text := range []string{"", "ByKey", "ByKey(2", "ByKey(2 3)", "ByKey(x)", "ByID(2)", "Mine(2)", "ByDayOf(UTC)"} {
+	typed, err := router.ParseStrategy("bymonth( Asia/Tokyo )", "")
+	require.NoError(t, err)
+	require.Equal(t, "ByMonth(Asia/Tokyo +09:00)", typed.String())
+	for _, text := range []string{"", "ByKey", "ByKey(2", "ByKey(2 3)", "ByKey(x)", "ByID(2)", "Mine(2)", "ByDayOf(Mars)", "ByDayOf()"} {
 		_, err := router.ParseStrategy(text, "k")
 		require.ErrorIs(t, err, router.ErrRule, text)
 	}

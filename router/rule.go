@@ -106,19 +106,19 @@ func (r *Rule) At(shard int) Location {
 
 // Suffix returns what follows the logical name in a shard's default name.
 func (r *Rule) Suffix(shard int) string {
-	width := 1
+	width, generation := 1, ""
 	switch {
 	case r.builtin.function == months:
 		width = 6
 	case r.builtin.function == days:
 		width = 8
-	case r.padded:
+	case r.padded && r.generation == 0:
 		width = len(strconv.Itoa(r.strategy.Shards()))
 	}
 	if r.generation > 0 {
-		return fmt.Sprintf("_g%d_%d", r.generation, shard)
+		generation = "_g" + strconv.Itoa(r.generation)
 	}
-	return fmt.Sprintf("_%0*d", width, shard)
+	return fmt.Sprintf("%s_%0*d", generation, width, shard)
 }
 
 // Shard returns the shard of the rows with this value in the rule's column.

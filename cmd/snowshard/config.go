@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"gorm.io/gorm"
@@ -22,6 +23,7 @@ import (
 type settings struct {
 	Databases []string
 	Layout    string
+	Zone      string
 
 	file string
 	// folder is what a relative SQLite path starts from.
@@ -44,6 +46,7 @@ func (s *settings) load() error {
 		s.Databases, s.folder = file.Databases, filepath.Dir(path)
 	}
 	s.Layout = cmp.Or(s.Layout, os.Getenv("SNOWSHARD_LAYOUT"), file.Layout)
+	s.Zone = cmp.Or(s.Zone, os.Getenv("SNOWSHARD_TIME_ZONE"), file.Zone)
 	return nil
 }
 
@@ -79,20 +82,21 @@ func readConfig(path string) (s settings, err error) {
 	if err := document.Decode(&keys); err != nil {
 		return s, err
 	}
+	lines := map[string]*string{"layout": &s.Layout, "time_zone": &s.Zone}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		switch value := keys[key]; {
 		case key == "databases":
 			if value.Decode(&s.Databases) != nil || value.Kind == yaml.SequenceNode && len(value.Content) != len(s.Databases) {
 				return s, errors.New("databases must be a list, with a dash, a space and one address on each line")
 			}
-		case key == "layout":
-			if value.Decode(&s.Layout) != nil {
-				return s, errors.New("layout must be one line of text")
+		case lines[key] != nil:
+			if value.Decode(lines[key]) != nil {
+				return s, errors.New(key + " must be one line of text")
 			}
 		case plainKey.MatchString(key):
-			return s, errors.New(`unknown key "` + key + `"; the keys are databases and layout`)
+			return s, errors.New(`unknown key "` + key + `"; the keys are databases, layout and time_zone`)
 		default:
-			return s, errors.New("it has an unknown key; the keys are databases and layout")
+			return s, errors.New("it has an unknown key; the keys are databases, layout and time_zone")
 		}
 	}
 	return s, nil
@@ -122,4 +126,17 @@ func (s *settings) layout() (*idgen.Layout, error) {
 	}
 	layout, err := idgen.ParseLayout(strings.Join(strings.Fields(s.Layout), " "))
 	return &layout, err
+}
+
+// zone returns nil if none was given.
+func (s *settings) zone() (*time.Location, error) {
+	name := strings.TrimSpace(s.Zone)
+	if name == "" {
+		return nil, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, usage("%q is not a time zone such as UTC, Local or Asia/Tokyo", name)
+	}
+	return zone, nil
 }

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	_ "time/tzdata" // a rule's zone must not depend on the host
 
 	"github.com/spf13/cobra"
 
@@ -113,6 +114,7 @@ Exit codes: 0 done, 1 failed, 2 wrong use or configuration, 3 something needs at
 	flags.StringArrayVar(&t.Databases, "db", nil, "a database's `address`; repeat it for each")
 	flags.StringVar(&t.file, "config", "", "the YAML `file` (default snowshard.yaml, if it is there)")
 	flags.StringVar(&t.Layout, "layout", "", "the ID layout, if not the recorded or default one, written like \""+idgen.DefaultLayout().String()+"\"")
+	flags.StringVar(&t.Zone, "time-zone", "", "the `zone` of stored times that have none, as on MySQL: the loc of the programs' DSN")
 	flags.BoolVar(&t.json, "json", false, "print JSON")
 	root.AddCommand(t.id(), t.route(), t.explain(), t.status(), t.ddl(), t.recover(), t.verify(), t.importTable(), t.reshard(), t.abort())
 	return root
@@ -125,11 +127,16 @@ func (t *tool) connected(cmd *cobra.Command, work func(ctx context.Context, c *a
 		if err != nil {
 			return err
 		}
+		zone, err := t.zone()
+		if err != nil {
+			return err
+		}
 		c, err := admin.Open(cmd.Context(), dialectors...)
 		if err != nil {
 			return err
 		}
 		defer c.Close()
+		c.Zone = zone
 		return work(cmd.Context(), c, args)
 	}
 	return cmd

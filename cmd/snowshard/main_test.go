@@ -57,15 +57,24 @@ func TestFromOneTableToShards(t *testing.T) {
 		require.Contains(t, tool(exitUsage, "import", "orders"), "strategy")
 		require.Contains(t, tool(exitUsage, "import", "orders", "--strategy", "ByKye(4)"), "ByKye")
 		require.Contains(t, tool(exitUsage, "import", "orders", "--strategy", "ByKey(4)"), "needs a column")
-		require.Contains(t, tool(0, "import", "orders", "--strategy", "bykeymod(2)", "--key", "user_id"), "3 rows are in 2 shards")
-		require.Contains(t, tool(0, "reshard", "orders", "--strategy", "ByKeyMod(4)", "--key", "user_id", "--json"), `"retired":["orders_0_old","orders_1_old"]`)
+		require.Contains(t, tool(0, "import", "orders", "--strategy", "bykeymod(2)", "--key", "user_id"), "3 rows were moved")
+		require.Contains(t, tool(0, "reshard", "orders", "--strategy", "ByKeyMod(4)", "--key", "user_id", "--json"), `"retired":[{"table":"orders_0_old","database":0},{"table":"orders_1_old","database":1}]`)
 		require.Equal(t, "7  orders_g1_3 in database 1\n", tool(0, "route", "orders", "7"))
 		require.Contains(t, tool(0, "explain", "SELECT * FROM orders WHERE user_id = 42"), "orders_g1_2")
 		require.Contains(t, tool(0, "status"), "orders_g1_3  database 1  2  "+strings.Repeat("█", 40))
 		require.Contains(t, tool(0, "ddl"), "orders_g1_3")
 		require.Contains(t, tool(0, "recover"), "0 committed")
 		require.Contains(t, tool(0, "abort", "orders"), "no unfinished move")
+		require.Contains(t, tool(0, "reshard", "orders", "--shards", "3", "--databases", "0"), "2 rows were moved")
+		require.Equal(t, "7  orders_g1_3 in database 0\n", tool(0, "route", "orders", "7"))
 		require.Contains(t, tool(0, "verify"), "3 rows, 0 misplaced")
+
+		exec(first, "CREATE TABLE visits (id bigint PRIMARY KEY, at "+map[bool]string{true: "timestamptz", false: "datetime"}[kind == testserver.Postgres]+")")
+		exec(first, "INSERT INTO visits VALUES (1, '2026-03-15 12:00:00')")
+		monthly := []string{"import", "visits", "--strategy", "ByMonthOf(Asia/Tokyo)", "--key", "at", "--json", "--time-zone"}
+		require.Contains(t, tool(exitUsage, append(monthly, "Asia/Tokio")...), "Asia/Tokio")
+		require.Contains(t, tool(0, append(monthly, "UTC")...), "visits_202603")
+
 		exec(second, "INSERT INTO orders_g1_1 VALUES (1, 42)")
 		require.Contains(t, tool(exitFindings, "verify", "--json"), `"misplaced":1,"duplicates":1`)
 		ids := strings.Fields(tool(0, "id", "new", "-n", "2"))
@@ -89,17 +98,19 @@ func TestConfigFiles(t *testing.T) {
 	for text, complaint := range map[string]string{
 		clean: "", "\ufeff" + clean: "", strings.ReplaceAll(clean, "\n", "\r\n"): "", utf16: "", "---\n" + clean + "---\n": "",
 		"# ours\ndatabases: [ 'sqlite:shop.db' ] # one": "",
-		"":                                 "no database",
-		"databses:\n  - sqlite:shop.db":    `"databses"`,
-		clean + clean:                      "already defined",
-		clean + "---\n" + clean:            "several",
-		clean + "  -\n":                    "must be a list",
-		"databases:\n\t- sqlite:shop.db":   "line 2",
-		"databases: mysql://u:s3cret@h/d":  "must be a list",
-		"mysql://u:s3cret@h/d: x":          "unknown key",
-		"mysql://u:s3cret@h/d":             "the key databases",
-		"databases:\n  - sqlite:shpo.db":   "shpo.db",
-		strings.Repeat("# padding\n", 2e5): "1 MiB",
+		"":                                     "no database",
+		clean + "time_zone: Asia/Tokyo # ours": "",
+		clean + "time_zone: [UTC]":             "one line",
+		"databses:\n  - sqlite:shop.db":        `"databses"`,
+		clean + clean:                          "already defined",
+		clean + "---\n" + clean:                "several",
+		clean + "  -\n":                        "must be a list",
+		"databases:\n\t- sqlite:shop.db":       "line 2",
+		"databases: mysql://u:s3cret@h/d":      "must be a list",
+		"mysql://u:s3cret@h/d: x":              "unknown key",
+		"mysql://u:s3cret@h/d":                 "the key databases",
+		"databases:\n  - sqlite:shpo.db":       "shpo.db",
+		strings.Repeat("# padding\n", 2e5):     "1 MiB",
 	} {
 		path := filepath.Join(folder, "config.yaml")
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))

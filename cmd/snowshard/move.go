@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,8 @@ After a crash or Ctrl-C, run the same command again to go on, or snowshard abort
 func (t *tool) importTable() *cobra.Command {
 	cmd := t.moving(&cobra.Command{
 		Use: "import TABLE --strategy STRATEGY", Short: "Copy an unsharded table into shards, keeping its IDs",
-		Example: "  snowshard import orders --strategy 'ByID(16)'\n  snowshard import items --strategy 'ByKey(16)' --key order_id",
+		Example: "  snowshard import orders --strategy 'ByID(16)'\n  snowshard import items --strategy 'ByKey(16)' --key order_id\n" +
+			"  snowshard import events --strategy 'ByMonthOf(Asia/Tokyo)' --key created_at --time-zone UTC",
 	}, (*admin.Cluster).Import)
 	_ = cmd.MarkFlagRequired("strategy")
 	return cmd
@@ -33,7 +33,7 @@ func (t *tool) importTable() *cobra.Command {
 func (t *tool) reshard() *cobra.Command {
 	return t.moving(&cobra.Command{
 		Use: "reshard TABLE", Short: "Change a table's shard count or strategy, or spread it over other databases",
-		Example: "  snowshard reshard orders --strategy 'ByID(32)'\n  snowshard reshard orders --databases 1,2",
+		Example: "  snowshard reshard orders --strategy 'ByID(32)'\n  snowshard reshard orders --databases 1,2\n  snowshard reshard orders --shards 3,7 --databases 2",
 	}, (*admin.Cluster).Reshard)
 }
 
@@ -41,12 +41,13 @@ func (t *tool) moving(cmd *cobra.Command, move func(*admin.Cluster, context.Cont
 	cmd.Long, cmd.Args = cmd.Short+"."+moveHelp, cobra.ExactArgs(1)
 	var target admin.Target
 	flags, pace := cmd.Flags(), t.paced(cmd)
-	strategy := flags.String("strategy", "", "ByID(n), ByKey(n), ByKeyMod(n), ByTail(n), ByTimestamp(n), ByTimestampMod(n) or ByRange(bounds)")
-	key := flags.String("key", "", "the `column` of ByKey, ByKeyMod and ByRange")
+	strategy := flags.String("strategy", "", "ByID(n), ByKey(n), ByKeyMod(n), ByTail(n), ByTimestamp(n), ByTimestampMod(n), ByRange(bounds),\nByDay(zone), ByMonth(zone), ByDayOf(zone) or ByMonthOf(zone)")
+	key := flags.String("key", "", "the `column` of ByKey, ByKeyMod, ByRange, ByDayOf and ByMonthOf")
 	perShard := flags.StringSlice("unique-per-shard", nil, "accept unique indexes without the key, by these `names` or columns")
 	keyInID := flags.Bool("key-in-id", false, "the rule has router.KeyInID; each ID must already end in its key's bits")
 	exact := flags.Bool("exact-keys", false, "the rule has router.ExactKeys")
 	flags.IntSliceVar(&target.Databases, "databases", nil, "the `numbers` of the databases that take shards (default all)")
+	flags.IntSliceVar(&target.Shards, "shards", nil, "the `numbers` of the only shards or periods to move, under the same rule")
 	return t.connected(cmd, func(ctx context.Context, c *admin.Cluster, args []string) (err error) {
 		if *strategy != "" {
 			target.Strategy, err = router.ParseStrategy(*strategy, *key)
@@ -74,8 +75,11 @@ func (t *tool) moving(cmd *cobra.Command, move func(*admin.Cluster, context.Cont
 				fmt.Fprintln(w, args[0], "already has that rule.")
 				return
 			}
-			fmt.Fprintf(w, "%d rows are in %d shards, with checksum %s on both sides. The pause took %s.\n", moved.Rows, len(moved.Tables), moved.Checksum, moved.Pause.Round(time.Millisecond))
-			fmt.Fprintln(w, "Restart the programs with the new rule. These are yours to drop:", strings.Join(moved.Retired, " "))
+			fmt.Fprintf(w, "%d rows were moved, with checksum %s on both sides. The pause took %s.\n", moved.Rows, moved.Checksum, moved.Pause.Round(time.Millisecond))
+			fmt.Fprintln(w, "Restart the programs with the new rule. These are yours to drop:")
+			for _, old := range moved.Retired {
+				fmt.Fprintf(w, "  %s in database %d\n", old.Table, old.Database)
+			}
 		})
 	})
 }

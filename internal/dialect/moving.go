@@ -15,12 +15,17 @@ type Moving struct {
 	Dependents string
 	// TextMark is what Exact puts before each text.
 	TextMark string
+	// Zoneless is set when a stored time's zone is whichever the program's DSN says.
+	Zoneless bool
 
 	// rewrites take self-counting and version comments out of a definition.
 	rewrites []*regexp.Regexp
 	// exact gives the first expression whose pattern matches a column's type.
 	exact []exactRead
 }
+
+// WallClock, put before a time column's type, has Exact read it as a program's connection does.
+const WallClock = "wall clock "
 
 type exactRead struct {
 	types      *regexp.Regexp
@@ -50,8 +55,10 @@ func (m *Moving) Exact(quoted, columnType string) (expression string, binary boo
 var mysqlMoving = &Moving{
 	Session: []string{
 		"SET NAMES utf8mb4",
+		"SET @snowshard_zone = @@time_zone",
 		"SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO', autocommit = 1, lock_wait_timeout = 10",
 	},
+	Zoneless:   true,
 	Definition: mysqlOwn.Definition,
 	Dependents: `
 SELECT CONCAT('foreign key ', constraint_name) FROM information_schema.referential_constraints
@@ -63,7 +70,8 @@ UNION ALL SELECT CONCAT('trigger ', trigger_name) FROM information_schema.trigge
 		regexp.MustCompile(`(?s)/\*!\d{5,6}(.*?)\*/`),
 	},
 	exact: []exactRead{
-		{regexp.MustCompile(`^(date|time)`), "CAST({} AS CHAR)", false},
+		{regexp.MustCompile(`^` + WallClock + `timestamp`), "CAST(CONVERT_TZ({}, '+00:00', @snowshard_zone) AS CHAR)", false},
+		{regexp.MustCompile(`^(` + WallClock + `)?(date|time)`), "CAST({} AS CHAR)", false},
 		{regexp.MustCompile(`^float`), "{} + 0e0", false},
 		{regexp.MustCompile(`^(\w*(binary|blob|point|linestring|polygon)|geom|bit|vector)`), "{}", true},
 	},

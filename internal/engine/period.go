@@ -26,7 +26,7 @@ func (s *Session) readPeriods(ctx context.Context, name string) error {
 		stores[0].Querier = e.config.Databases[0].Pool // the side pool is small
 	}
 	reading := e.readings.Add(1)
-	live, _, err := stores[0].Periods(ctx, e.Table(name), len(stores))
+	live, _, err := stores[0].Periods(ctx, e.Table(name).Rule.At(0).Table, len(stores))
 	if err != nil {
 		return err
 	}

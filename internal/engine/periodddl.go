@@ -126,7 +126,7 @@ func createPeriod(ctx context.Context, stores []topology.Store, table *plan.Tabl
 			return err
 		}
 	}
-	return stores[0].AddPeriod(ctx, table, at)
+	return stores[0].AddPeriod(ctx, at)
 }
 
 // copyTable runs the template's own definition with its suffix replaced, in
@@ -182,11 +182,15 @@ func (s *Session) dropPeriods(ctx context.Context, table *plan.Table, kept int) 
 	if err != nil {
 		return nil, err
 	}
-	live, doomed, err := stores[0].Periods(ctx, table, len(stores))
+	// Once a move has paused or taken the table, its periods are not this program's to change.
+	if err := stores[0].Outdated(ctx, table); err != nil {
+		return nil, err
+	}
+	live, doomed, err := stores[0].Periods(ctx, table.Rule.At(0).Table, len(stores))
 	doomed = append(doomed, slices.DeleteFunc(live, func(at router.Location) bool { return at.Shard >= kept })...)
 	slices.SortFunc(doomed, func(a, b router.Location) int { return a.Shard - b.Shard })
 	for _, at := range doomed {
-		err := stores[0].DropPeriod(ctx, table, at, func() error {
+		err := stores[0].DropPeriod(ctx, at, func() error {
 			_, err := stores[at.Database].ExecContext(ctx, "DROP TABLE IF EXISTS "+s.engine.Dialect().Quote(at.Table))
 			return err
 		})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/router"
 )
 
 const (
@@ -25,7 +26,7 @@ type Move struct {
 	Definition string `json:"definition"`
 }
 
-// Cursor is how far a move has copied: the sources before Source, and that one up to the key After.
+// Cursor is how far a move has copied: the shards below Source, and that one up to the key After.
 type Cursor struct {
 	Version int     `json:"version"`
 	Source  int     `json:"source"`
@@ -81,14 +82,23 @@ func (m Mover) Begin(ctx context.Context, move *Move) (err error) {
 		}
 		move.Before = ""
 	}
-	if err := m.End(ctx); err != nil {
+	if err := m.End(ctx, *move); err != nil {
 		return err
 	}
 	return m.replace(ctx, moveScope, "", encode(move))
 }
 
-// End forgets the move.
-func (m Mover) End(ctx context.Context) error {
+// End forgets a move, and the periods of whichever side the table's record is not.
+func (m Mover) End(ctx context.Context, move Move) error {
+	records, err := m.store.Tables(ctx)
+	for _, side := range []Record{move.From, move.To} {
+		if err == nil && side.Periodic && !slices.Equal(side.Tables, records[m.table].Tables) {
+			err = m.store.exec(ctx, "DELETE FROM "+recordTable+" WHERE scope = ?", periodScope(side.Tables[0]))
+		}
+	}
+	if err != nil {
+		return err
+	}
 	return m.store.exec(ctx, "DELETE FROM "+recordTable+" WHERE scope IN (?, ?) AND name = ?", moveScope, cursorScope, m.table)
 }
 
@@ -102,8 +112,9 @@ func (m Mover) Cursor(ctx context.Context) (Cursor, error) {
 	return c, err
 }
 
-// Save replaces the cursor.
+// Save replaces the cursor, if there is one.
 func (m Mover) Save(ctx context.Context, c Cursor) error {
+	c.Version = version
 	return m.store.exec(ctx, "UPDATE "+recordTable+" SET record = ? WHERE scope = ? AND name = ?", encode(c), cursorScope, m.table)
 }
 
@@ -120,11 +131,11 @@ func (m Mover) Pause(ctx context.Context, move Move) (pause string, err error) {
 		return "", err
 	}
 	// A record none of whose tables exists would be replaced, so it lists every name.
-	pause = encode(Record{
-		Version: version, Strategy: "Paused", Paused: rand.Text(),
-		Tables:    slices.Concat(move.From.Tables, Retired(move.From).Tables, move.To.Tables),
-		Databases: slices.Concat(move.From.Databases, move.From.Databases, move.To.Databases),
-	})
+	paused := Record{Version: version, Strategy: "Paused", Paused: rand.Text()}
+	for _, at := range slices.Concat(move.From.Locations(), Retired(move.From.Locations()), move.To.Locations()) {
+		paused.Tables, paused.Databases = append(paused.Tables, at.Table), append(paused.Databases, at.Database)
+	}
+	pause = encode(paused)
 	return pause, m.replace(ctx, tableScope, text, pause)
 }
 
@@ -146,16 +157,16 @@ func (m Mover) replace(ctx context.Context, scope, old, record string) error {
 	return err
 }
 
-// Retired returns a move's source with the names that its tables are left under.
-func Retired(from Record) Record { return suffixed(from, "_old") }
+// Retired returns a move's sources with the names that they are left under.
+func Retired(sources []router.Location) []router.Location { return suffixed(sources, "_old") }
 
-// Staged returns a move's target with the names that its tables are filled under.
-func Staged(to Record) Record { return suffixed(to, "_new") }
+// Staged returns a move's targets with the names that they are filled under.
+func Staged(targets []router.Location) []router.Location { return suffixed(targets, "_new") }
 
-func suffixed(r Record, suffix string) Record {
-	r.Tables = slices.Clone(r.Tables)
-	for i := range r.Tables {
-		r.Tables[i] += suffix
+func suffixed(locations []router.Location, suffix string) []router.Location {
+	locations = slices.Clone(locations)
+	for i := range locations {
+		locations[i].Table += suffix
 	}
-	return r
+	return locations
 }

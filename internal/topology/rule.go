@@ -35,6 +35,14 @@ func (r Record) Locations() (locations []router.Location) {
 // Same reports whether two records put every row in the same table.
 func (r Record) Same(other Record) bool { return r.difference(other) == "" }
 
+// SameRule is Same, whatever the tables are called and wherever they are.
+func (r Record) SameRule(other Record) bool {
+	if len(r.Tables) == len(other.Tables) {
+		r.Tables, r.Databases = other.Tables, other.Databases
+	}
+	return r.Same(other)
+}
+
 // Rule returns a rule that routes as the recorded one does.
 func (r Record) Rule(table string, databases int) (*router.Rule, error) {
 	strategy, err := router.ParseStrategy(r.Strategy, r.Column)

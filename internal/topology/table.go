@@ -69,7 +69,7 @@ func (s Store) Tables(ctx context.Context) (map[string]Record, error) {
 		if err := decode(text, &r, &r.Version); err != nil {
 			return nil, err
 		}
-		if len(r.Tables) != len(r.Databases) || slices.ContainsFunc(r.Databases, func(n int) bool { return n < 0 }) {
+		if len(r.Tables) == 0 || len(r.Tables) != len(r.Databases) || slices.ContainsFunc(r.Databases, func(n int) bool { return n < 0 }) {
 			return nil, fault.New(fault.ErrTopology, name, "restore "+recordTable+" from a backup", "its record is damaged")
 		}
 		records[name] = r
@@ -88,11 +88,11 @@ func (r Record) Place(t *plan.Table, stores []Store, recorded int) (*plan.Table,
 		return nil, fault.New(fault.ErrTopology, t.Name(), "list them all in WithDatabases",
 			"it is spread over %d databases, and this program has %d", needed, len(stores))
 	}
-	if t.Role != plan.Sharded || t.Periodic() || t.Rule.Shards() != len(r.Databases) {
+	if t.Role != plan.Sharded || t.Periodic() != r.Periodic || !r.Periodic && t.Rule.Shards() != len(r.Databases) {
 		return t, nil
 	}
 	spec, options := t.Spec, []router.Option{router.Generation(r.Generation)}
-	if !t.Traits().Placed {
+	if !t.Traits().Placed && !r.Periodic {
 		options = append(options, router.Placement(func(shard int) int { return r.Databases[shard] }))
 	}
 	var err error
@@ -128,10 +128,18 @@ func (r Record) difference(stored Record) string {
 	return ""
 }
 
+// Open fails while a move has paused the table.
+func (r Record) Open(table string) error {
+	if r.Paused == "" {
+		return nil
+	}
+	return fault.New(fault.ErrTopology, table, "wait for it; if it has stopped, run it again, or run snowshard abort", "an import or a reshard has paused it")
+}
+
 // refusal is the error for a program whose record is not the stored one, or nil.
 func (r Record) refusal(table string, stored Record) error {
-	if stored.Paused != "" {
-		return fault.New(fault.ErrTopology, table, "wait for it; if it has stopped, run it again, or run snowshard abort", "an import or a reshard has paused it")
+	if err := stored.Open(table); err != nil {
+		return err
 	}
 	if difference := r.difference(stored); difference != "" {
 		return fault.New(fault.ErrTopology, table, "start the program with the recorded rule, or change that with snowshard reshard", "%s", difference)

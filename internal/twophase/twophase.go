@@ -68,6 +68,9 @@ func New(d *dialect.Dialect, identity string, pools []*sql.DB, schemas []string)
 	return c
 }
 
+// Databases returns their number.
+func (c *Cluster) Databases() int { return len(c.pools) }
+
 // Lack says what keeps a database from taking part, or returns "".
 func (c *Cluster) Lack(ctx context.Context, database int) (lack string, err error) {
 	if c.dialect.TwoPhase == nil {

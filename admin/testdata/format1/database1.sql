@@ -1,0 +1,16 @@
+BEGIN TRANSACTION;
+CREATE TABLE "hits_g1_000000" (`id` integer PRIMARY KEY,`at` datetime,`n` integer,CONSTRAINT `chk_hits_n_g1_000000` CHECK (n >= 0));
+CREATE TABLE "hits_g1_202604" (`id` integer PRIMARY KEY,`at` datetime,`n` integer,CONSTRAINT `chk_hits_n_g1_202604` CHECK (n >= 0));
+INSERT INTO "hits_g1_202604" VALUES(2,'2026-04-15 00:00:00+00:00',1);
+CREATE TABLE `orders_g1_1_new` (`id` integer PRIMARY KEY,`user_id` integer,`number` text,`amount` integer,CONSTRAINT `chk_orders_amount_g1_1` CHECK (amount >= 0));
+INSERT INTO "orders_g1_1_new" VALUES(3,2,'n2',2);
+INSERT INTO "orders_g1_1_new" VALUES(5,4,'n4',4);
+INSERT INTO "orders_g1_1_new" VALUES(6,5,'n5',5);
+CREATE TABLE snowshard_claims (id BIGINT NOT NULL PRIMARY KEY);
+CREATE TABLE snowshard_topology (scope TEXT NOT NULL, name TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (scope, name));
+INSERT INTO "snowshard_topology" VALUES('database','self','{"version":1,"cluster":"2RUQJO6NKSXRCQ5OEP72YWKYYR","number":1}');
+CREATE INDEX `idx_hits_at_g1_000000` ON "hits_g1_000000"(`at`);
+CREATE INDEX `idx_hits_at_g1_202604` ON "hits_g1_202604"(`at`);
+CREATE UNIQUE INDEX `by_number_g1_1` ON `orders_g1_1_new`(`user_id`,`number`);
+CREATE INDEX `idx_orders_user_id_g1_1` ON `orders_g1_1_new`(`user_id`);
+COMMIT;
