@@ -1,0 +1,4 @@
+package schema
+
+// JSONPackage lets a test's own type stand in for those of gorm.io/datatypes.
+var JSONPackage = &jsonPackage
