@@ -254,5 +254,21 @@ func TestCallersRaceForOneID(t *testing.T) {
 			require.NoError(t, tx.Create(&Payment{ID: 100, UserID: 0}).Error)
 			require.ErrorIs(t, tx.Create(&Payment{ID: 200, UserID: 2}).Error, idplugin.ErrDuplicateID, "nor after a delete")
 		}
+		if mode.Kind == testserver.Postgres {
+			tx := db.Begin(&sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+			defer tx.Rollback()
+			require.NoError(t, tx.Find(&[]Payment{}).Error)
+			require.NoError(t, tx.Exec("DELETE FROM payments WHERE id IN (1, 2)").Error)
+			require.NoError(t, db.Create(&Payment{ID: 300, UserID: 0}).Error)
+			third := db.Begin()
+			defer third.Rollback()
+			require.NoError(t, third.Clauses(clause.Locking{Strength: "UPDATE"}).Take(&Payment{}, 300).Error)
+			require.ErrorIs(t, tx.Create(&Payment{ID: 300, UserID: 2}).Error, idplugin.ErrDuplicateID, "a third's lock is no delete")
+			for user := range int64(4) { // one of them is the shard that it was in
+				require.NoError(t, tx.Transaction(func(tx *gorm.DB) error {
+					return errors.Join(tx.Create(&Payment{ID: 1, UserID: user}).Error, tx.Delete(&Payment{}, 1).Error)
+				}))
+			}
+		}
 	})
 }

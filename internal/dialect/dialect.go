@@ -74,9 +74,9 @@ type Dialect struct {
 	// CurrentRead is the clause that makes a SELECT see rows newer than the
 	// transaction's snapshot, as an upsert does.
 	CurrentRead string
-	// SkipDeleted, where there is no CurrentRead, is the clause that passes
-	// over rows which an open transaction has deleted.
-	SkipDeleted string
+	// NotDeleted, where there is no CurrentRead, selects in a transaction a further condition
+	// for another connection. It passes over rows that the transaction has surely deleted, if it cannot see them.
+	NotDeleted string
 	// TimesAreText is set when times are compared as text, zone offset and all.
 	TimesAreText bool
 	// RowIDs are other names for an integer primary key.
@@ -135,7 +135,7 @@ var dialects = []Dialect{
 		MaxParams:        65535,
 		SharedIndexNames: true,
 		BracketedArms:    true,
-		SkipDeleted:      " FOR KEY SHARE SKIP LOCKED",
+		NotDeleted:       postgresNotDeleted,
 		ErrorsAbort:      true,
 		Settings:         "SELECT COALESCE(current_schema(), ''), current_setting('standard_conforming_strings')",
 		quote:            `"`,

@@ -69,3 +69,10 @@ var sqliteOwn = Own{
 	IndexOwners:      "SELECT tbl_name FROM sqlite_master WHERE type = 'index' AND name IN ({names})",
 	TransactionalDDL: true,
 }
+
+// At READ COMMITTED a transaction sees every row that it has not deleted. Above that, it
+// has deleted those that it is the deleter of, and those that are older than its snapshot.
+const postgresNotDeleted = `
+SELECT CASE WHEN current_setting('transaction_isolation') LIKE 'read %' THEN ' AND false'
+  ELSE format(' AND xmax::text <> %L AND age(xmin) <= age(%L::xid)',
+    txid_current() % 4294967296, txid_snapshot_xmin(txid_current_snapshot()) % 4294967296) END`

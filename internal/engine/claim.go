@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/internal/topology"
 	"github.com/snowshard/snowshard/router"
@@ -13,7 +15,7 @@ import (
 
 // unsettled fails if another shard holds a claimed ID, and otherwise returns
 // the claims that no shard holds. In its own shard, the primary key guards an ID.
-func (s *Session) unsettled(ctx context.Context, table *plan.Table, claims []plan.Claim, on view, lock string) (open []plan.Claim, err error) {
+func (s *Session) unsettled(ctx context.Context, table *plan.Table, claims []plan.Claim, on view, suffix string) (open []plan.Claim, err error) {
 	for chunk := range slices.Chunk(claims, 1000) {
 		ids := make([]any, len(chunk))
 		bySpelling, byHash := map[string][]int{}, map[uint64][]int{}
@@ -23,7 +25,7 @@ func (s *Session) unsettled(ctx context.Context, table *plan.Table, claims []pla
 			byHash[c.Key.Hash()] = append(byHash[c.Key.Hash()], c.Shard)
 		}
 		taken, held := false, map[string]bool{}
-		err := s.lookUp(ctx, table, ids, on, lock, func(id router.Key, shard int) {
+		err := s.lookUp(ctx, table, ids, on, suffix, func(id router.Key, shard int) {
 			bound, ok := bySpelling[id.String()]
 			if !ok { // a string that the collation calls equal, and so has the same hash
 				bound = byHash[id.Hash()]
@@ -49,8 +51,8 @@ func (s *Session) unsettled(ctx context.Context, table *plan.Table, claims []pla
 // transaction ends. Two callers that race wait for each other's locks.
 func (t *Tx) claim(ctx context.Context, table *plan.Table, claims []plan.Claim) error {
 	d := t.engine.Dialect()
-	// Where SkipDeleted is needed, taking the lock is itself what makes the snapshot.
-	hasSnapshot := !d.Embedded && (d.SkipDeleted != "" || slices.ContainsFunc(t.branches, func(b branch) bool { return b.used }))
+	// Where NotDeleted is needed, taking the lock is itself what makes the snapshot.
+	hasSnapshot := !d.Embedded && (d.NotDeleted != "" || slices.ContainsFunc(t.branches, func(b branch) bool { return b.used }))
 
 	numbers, salt := make([]int64, len(claims)), xxhash.Sum64String(d.Syntax.Name(table.Name()))
 	for i, c := range claims {
@@ -74,15 +76,35 @@ func (t *Tx) claim(ctx context.Context, table *plan.Table, claims []plan.Claim) 
 
 	// An earlier snapshot would not show the winner's row. Another connection
 	// does, but must not count the rows that this transaction has deleted.
-	var own, other string
+	own := ""
 	if t.deleted && hasSnapshot {
-		own, other = d.CurrentRead, d.SkipDeleted
+		own = d.CurrentRead
 	}
-	_, err := t.unsettled(ctx, table, claims, t.peek, own)
-	if err == nil && hasSnapshot && own == "" {
-		_, err = t.unsettled(ctx, table, claims, func(_ context.Context, database int, read func(Querier) error) error {
-			return read(t.engine.config.Databases[database].Side)
-		}, other)
+	if _, err := t.unsettled(ctx, table, claims, t.peek, own); err != nil || !hasSnapshot || own != "" {
+		return err
 	}
+	for database := range t.branches {
+		err := t.freeNow(ctx, table, claims, database, "")
+		if b := &t.branches[database]; errors.Is(err, fault.ErrDuplicateID) && t.deleted && b.begun() {
+			var condition string
+			if err = t.blame(database, b.QueryRowContext(ctx, d.NotDeleted).Scan(&condition)); err == nil {
+				err = t.freeNow(ctx, table, claims, database, condition)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// freeNow fails if a database has committed a row that passes the condition and holds a claimed ID in another shard.
+func (t *Tx) freeNow(ctx context.Context, table *plan.Table, claims []plan.Claim, database int, condition string) error {
+	_, err := t.unsettled(ctx, table, claims, func(_ context.Context, asked int, read func(Querier) error) error {
+		if asked != database {
+			return nil
+		}
+		return read(t.engine.config.Databases[database].Side)
+	}, condition)
 	return err
 }

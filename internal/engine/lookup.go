@@ -15,13 +15,13 @@ import (
 type view func(ctx context.Context, database int, read func(Querier) error) error
 
 // lookUp calls found with the ID and the shard of each stored row among ids.
-// The shard is -1 if a foreign key has set the row's shard key to NULL.
-func (s *Session) lookUp(ctx context.Context, table *plan.Table, ids []any, on view, lock string, found func(id router.Key, shard int)) (err error) {
+// The shard is -1 if a foreign key has set the row's shard key to NULL. suffix follows the condition.
+func (s *Session) lookUp(ctx context.Context, table *plan.Table, ids []any, on view, suffix string, found func(id router.Key, shard int)) (err error) {
 	d := s.engine.Dialect()
 	idColumn := d.Quote(table.Shape.ID.Name)
 	j := job{args: ids}
 	j.plan, err = s.plan(ctx, fmt.Sprintf("SELECT %s,%s FROM %s WHERE %s IN (%s)%s",
-		idColumn, d.Quote(table.Shape.Key.Name), d.Quote(table.Name()), idColumn, d.Placeholders(len(ids)), lock))
+		idColumn, d.Quote(table.Shape.Key.Name), d.Quote(table.Name()), idColumn, d.Placeholders(len(ids)), suffix))
 	if err == nil {
 		err = s.pick(ctx, &j, plan.Hints{AllShards: true})
 	}
