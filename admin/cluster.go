@@ -13,6 +13,7 @@ import (
 	"github.com/snowshard/snowshard/internal/dbopen"
 	"github.com/snowshard/snowshard/internal/dialect"
 	"github.com/snowshard/snowshard/internal/fault"
+	"github.com/snowshard/snowshard/internal/sqlpool"
 	"github.com/snowshard/snowshard/internal/topology"
 	"github.com/snowshard/snowshard/internal/twophase"
 )
@@ -54,6 +55,12 @@ func (c *Cluster) connect(ctx context.Context, server *dialect.Dialect, dialecto
 	name := fmt.Sprint("database ", len(c.databases))
 	d, err := dbopen.Open(dialector)
 	if d.Pool != nil {
+		// A move needs several connections, whatever limit the caller's pool has.
+		if d.Borrowed {
+			if own, ok := sqlpool.Sibling(d.Pool); ok {
+				d.Pool = own
+			}
+		}
 		c.databases = append(c.databases, d)
 	}
 	if err == nil {
@@ -67,7 +74,7 @@ func (c *Cluster) connect(ctx context.Context, server *dialect.Dialect, dialecto
 	return err
 }
 
-// Close closes the databases.
+// Close closes the databases, but not a Conn that a dialector was given.
 func (c *Cluster) Close() (err error) {
 	for _, d := range c.databases {
 		err = errors.Join(err, d.Pool.Close())

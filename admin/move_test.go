@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/snowshard/snowshard/admin"
@@ -360,4 +362,17 @@ func TestValuesArriveUnchanged(t *testing.T) {
 		require.NoError(s, s.plain[0].Raw("SELECT count(*) FROM wide_old a JOIN wide_0 b ON a.part = b.part AND a.twice = b.twice"+same).Scan(&equal).Error)
 		require.Equal(s, 6, equal)
 	})
+}
+
+func TestACallersPoolIsLeftAlone(t *testing.T) {
+	s := newSite(t, testserver.MariaDB)
+	s.fill(s.plain[0], 3)
+	pool := s.databases[0].Open(t)
+	pool.SetMaxOpenConns(1)
+	c, err := admin.Open(t.Context(), mysql.New(mysql.Config{Conn: pool}))
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err = c.Import(ctx, "orders", admin.Target{Strategy: router.ByKey("user_id", 2)}, admin.Pace{})
+	require.NoError(t, errors.Join(err, c.Close(), pool.Ping()))
 }

@@ -119,7 +119,8 @@ func (c *columns) page(ctx context.Context, conn *sql.Conn, table string, after 
 	var order []string
 	for i, column := range c.list {
 		name := "t." + d.Quote(column.Name)
-		if items[i], binary[i] = d.Moving.Exact(name, column.Type); i < c.primary {
+		items[i], binary[i] = d.Moved(column.Type)
+		if items[i] = strings.ReplaceAll(items[i], "{}", name); i < c.primary {
 			order = append(order, name)
 		}
 	}
@@ -152,10 +153,7 @@ func (c *columns) page(ctx context.Context, conn *sql.Conn, table string, after 
 			return nil, err
 		}
 		for i, column := range c.list {
-			if text, ok := r[i].(string); ok && d.Moving.TextMark != "" {
-				r[i] = strings.TrimPrefix(text, d.Moving.TextMark)
-			}
-			r[i] = normal(r[i], binary[i], column.Kind == catalog.Integer && !d.Embedded)
+			r[i] = normal(d.Unmark(r[i]), binary[i], column.Kind == catalog.Integer && !d.Embedded)
 		}
 		page, size = append(page, r), size+r.size()
 	}

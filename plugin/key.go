@@ -10,9 +10,9 @@ import (
 	gormschema "gorm.io/gorm/schema"
 
 	"github.com/snowshard/snowshard/internal/catalog"
+	"github.com/snowshard/snowshard/internal/declared"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/router"
-	"github.com/snowshard/snowshard/schema"
 )
 
 const tagName = "snowshard"
@@ -169,7 +169,7 @@ func getsIDs(f *gormschema.Field, sharded bool) bool {
 	if f == nil || !f.Creatable || f.TagSettings["DEFAULT"] != "" || f.TagSettings["GENERATED"] != "" || isForeignKey(f) {
 		return false
 	}
-	if schema.DeclaredColumn(f).Kind != catalog.Integer {
+	if declared.Column(f).Kind != catalog.Integer {
 		return false
 	}
 	// A narrow key in one table is left to the database. A shard cannot fill
@@ -200,7 +200,7 @@ func (k *key) checkField() error {
 	if k.field == nil || !k.field.PrimaryKey || !k.field.Creatable {
 		return configError(k.table, "IDs need one writable primary key field; in a composite key, tag it %s:\"id\"", tagName)
 	}
-	column := schema.DeclaredColumn(k.field)
+	column := declared.Column(k.field)
 	switch {
 	case k.strings != nil && column.Kind != catalog.Text && column.Kind != catalog.Unknown:
 		return configError(k.table, "key %s is %s, and its generator makes strings", k.field.Name, column.Type)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/dbopen"
+	"github.com/snowshard/snowshard/internal/declared"
 	"github.com/snowshard/snowshard/internal/engine"
 	"github.com/snowshard/snowshard/internal/fault"
 	"github.com/snowshard/snowshard/internal/plan"
@@ -122,31 +123,31 @@ func (p *Plugin) inMemory() bool {
 
 // declareAll adds the options' tables, and returns the scheme of each one's IDs.
 func (p *Plugin) declareAll(db *gorm.DB, tables map[string]*plan.Table) (map[string]scheme, error) {
-	var declared []*plan.Table
+	var all []*plan.Table
 	schemes := map[string]scheme{}
 	for _, option := range p.options.shards {
 		table, ids, err := p.declare(db, option)
 		if err != nil {
 			return nil, err
 		}
-		declared, schemes[table.Name()] = append(declared, table), ids
+		all, schemes[table.Name()] = append(all, table), ids
 	}
 	for _, model := range p.options.copies {
 		name, _, err := parseModel(db, model)
 		if err != nil {
 			return nil, err
 		}
-		declared = append(declared, plan.NewBroadcast(name, len(p.databases), p.dialect))
+		all = append(all, plan.NewBroadcast(name, len(p.databases), p.dialect))
 	}
 
 	normal, owners := p.dialect.Syntax.Name, map[string]*plan.Table{}
-	for _, table := range declared {
+	for _, table := range all {
 		if tables[normal(table.Name())] != nil {
 			return nil, configError(table.Name(), "it has two rules")
 		}
 		tables[normal(table.Name())], owners[normal(table.Name())] = table, table
 	}
-	for _, table := range declared {
+	for _, table := range all {
 		for _, at := range table.Shards() {
 			if owner := owners[normal(at.Table)]; owner != nil && owner != table {
 				return nil, configError(owner.Name(), "its table %s is also a shard of %s", at.Table, table.Name())
@@ -175,13 +176,13 @@ func (p *Plugin) declare(db *gorm.DB, option shardOption) (*plan.Table, scheme, 
 	}
 
 	spec := plan.Spec{Rule: rule, NoIDs: !k.generates(), TextIDs: k.strings != nil}
-	declared := guessColumns(rule)
+	info := guessColumns(rule)
 	if model != nil {
-		declared = schema.Declared(model)
+		info = declared.Table(model)
 		spec.IDColumn, spec.KeyColumn = columnOf(k.field), columnOf(model.LookUpField(rule.Column()))
 	}
 	table := plan.NewTable(spec, p.dialect)
-	shape, err := table.ShapeOf(declared)
+	shape, err := table.ShapeOf(info)
 	if err != nil {
 		return nil, scheme{}, err
 	}

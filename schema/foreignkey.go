@@ -7,6 +7,7 @@ import (
 
 	gormschema "gorm.io/gorm/schema"
 
+	"github.com/snowshard/snowshard/internal/declared"
 	"github.com/snowshard/snowshard/internal/plan"
 	"github.com/snowshard/snowshard/router"
 )
@@ -86,7 +87,7 @@ func colocated(child, parent *plan.Table, referenced *gormschema.Field) bool {
 	if parent.Role != plan.Sharded {
 		return false
 	}
-	shape, err := parent.ShapeOf(Declared(referenced.Schema))
+	shape, err := parent.ShapeOf(declared.Table(referenced.Schema))
 	if err == nil && shape.Key.Name == referenced.DBName {
 		return child.Rule.Colocated(parent.Rule)
 	}

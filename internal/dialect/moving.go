@@ -13,24 +13,13 @@ type Moving struct {
 	Definition string
 	// Dependents selects what a copy would lack or leave behind. Each ? is the table's name.
 	Dependents string
-	// TextMark is what Exact puts before each text.
-	TextMark string
 	// Zoneless is set when a stored time's zone is whichever the program's DSN says.
 	Zoneless bool
 
 	// rewrites take self-counting and version comments out of a definition.
 	rewrites []*regexp.Regexp
-	// exact gives the first expression whose pattern matches a column's type.
-	exact []exactRead
-}
-
-// WallClock, put before a time column's type, has Exact read it as a program's connection does.
-const WallClock = "wall clock "
-
-type exactRead struct {
-	types      *regexp.Regexp
-	expression string
-	binary     bool
+	// raw matches the types that a driver gives as they are stored.
+	raw *regexp.Regexp
 }
 
 // Plain returns one statement of a Definition as a shard should have it.
@@ -41,15 +30,20 @@ func (m *Moving) Plain(statement string) string {
 	return statement
 }
 
-// Exact returns an expression that reads a column without loss, whatever the
-// driver's settings, and whether its bytes must be sent back as bytes.
-func (m *Moving) Exact(quoted, columnType string) (expression string, binary bool) {
-	for _, e := range m.exact {
-		if e.types.MatchString(strings.ToLower(columnType)) {
-			return strings.ReplaceAll(e.expression, "{}", quoted), e.binary
-		}
+// WallClock, put before a time column's type, has Moved read it as a program's connection does.
+const WallClock = "wall clock "
+
+// Moved is Exactly for a column that is copied within a Moving.Session. It also
+// reports whether bytes that come back must be sent as bytes.
+func (d *Dialect) Moved(declared string) (pattern string, binary bool) {
+	declared, asProgram := strings.CutPrefix(strings.ToLower(declared), WallClock)
+	switch {
+	case asProgram && baseType(declared) == "timestamp":
+		return "CAST(CONVERT_TZ({}, '+00:00', @snowshard_zone) AS CHAR)", false
+	case !d.Embedded && d.Moving.raw.MatchString(declared):
+		return "{}", true
 	}
-	return quoted, false
+	return d.Exactly(declared), d.Embedded
 }
 
 var mysqlMoving = &Moving{
@@ -69,12 +63,7 @@ UNION ALL SELECT CONCAT('trigger ', trigger_name) FROM information_schema.trigge
 		regexp.MustCompile(`(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+`),
 		regexp.MustCompile(`(?s)/\*!\d{5,6}(.*?)\*/`),
 	},
-	exact: []exactRead{
-		{regexp.MustCompile(`^` + WallClock + `timestamp`), "CAST(CONVERT_TZ({}, '+00:00', @snowshard_zone) AS CHAR)", false},
-		{regexp.MustCompile(`^(` + WallClock + `)?(date|time)`), "CAST({} AS CHAR)", false},
-		{regexp.MustCompile(`^float`), "{} + 0e0", false},
-		{regexp.MustCompile(`^(\w*(binary|blob|point|linestring|polygon)|geom|bit|vector)`), "{}", true},
-	},
+	raw: regexp.MustCompile(`^(\w*(binary|blob|point|linestring|polygon)|geom|bit|vector)`),
 }
 
 var postgresMoving = &Moving{
@@ -92,11 +81,7 @@ SELECT 'foreign key ' || conname FROM t, pg_constraint WHERE contype = 'f' AND t
 UNION SELECT 'trigger ' || tgname FROM t, pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal
 UNION SELECT 'view ' || ev_class::regclass FROM t, pg_depend, pg_rewrite r WHERE refobjid = t.oid AND objid = r.oid AND classid = 'pg_rewrite'::regclass
 UNION SELECT 'row security' FROM t WHERE relrowsecurity`,
-	exact: []exactRead{
-		{regexp.MustCompile(`^bytea$`), "{}", true},
-		{regexp.MustCompile(`^(smallint|integer|bigint)$`), "{}", false},
-		{regexp.MustCompile(``), "CAST({} AS text)", false},
-	},
+	raw: regexp.MustCompile(`^(bytea|smallint|integer|bigint)$`),
 }
 
 var sqliteMoving = &Moving{
@@ -106,7 +91,4 @@ var sqliteMoving = &Moving{
 SELECT 'a foreign key of ' || m.name FROM sqlite_master m, pragma_foreign_key_list(m.name) f WHERE m.type = 'table' AND lower(?) IN (lower(m.name), lower(f."table"))
 UNION SELECT type || ' ' || name FROM sqlite_master WHERE type IN ('trigger', 'view') AND lower(sql) || ' ' GLOB '*[^a-z0-9_]' || lower(?) || '[^a-z0-9_]*'`,
 	rewrites: []*regexp.Regexp{regexp.MustCompile(`(?i)(PRIMARY\s+KEY(?:\s+ASC)?)\s+AUTOINCREMENT`)},
-	// Drivers make a time of whatever has that declared type, or looks like one.
-	TextMark: "'",
-	exact:    []exactRead{{regexp.MustCompile(``), "CASE typeof({}) WHEN 'text' THEN '''' || {} ELSE {} END", true}},
 }
