@@ -193,3 +193,17 @@ func TestDBResolverIsRightOrRefused(t *testing.T) {
 		}
 	})
 }
+
+// SQLite has no spare connections.
+func TestAWaitForAnEarlierDatabasesPoolEnds(t *testing.T) {
+	db, p := Mode{Kind: testserver.SQLite, Databases: 2}.Use(t, idplugin.Shard(&Payment{}, router.ByKeyMod("user_id", 2)), idplugin.WithLockWait(time.Second))
+	require.NoError(t, db.AutoMigrate(&Payment{}))
+	p.Pools()[0].SetMaxOpenConns(1)
+	first, second := db.Begin(), db.Begin()
+	defer first.Rollback()
+	defer second.Rollback()
+	require.NoError(t, errors.Join(first.Find(&[]Payment{}, "user_id = 0").Error, second.Find(&[]Payment{}, "user_id = 1").Error))
+	err := second.Find(&[]Payment{}, "user_id = 0").Error
+	require.ErrorIs(t, err, idplugin.ErrPoolBusy)
+	require.True(t, idplugin.Retryable(err))
+}

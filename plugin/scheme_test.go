@@ -56,6 +56,7 @@ func TestSchemesByModelAndByTag(t *testing.T) {
 
 		db, _ := mode.Use(t,
 			idplugin.WithNamedGenerator("tickets", segments),
+			idplugin.WithNamedStrings("invoices", serial),
 			idplugin.Generate(&Company{}, counted),
 			idplugin.GenerateStrings(&Invoice{}, serial),
 			idplugin.Shard(&Invoice{}, router.ByID(3)),
@@ -64,6 +65,11 @@ func TestSchemesByModelAndByTag(t *testing.T) {
 			idplugin.Shard(&Line{}, router.ByKey("tenant", 3)),
 		)
 		require.NoError(t, db.AutoMigrate(&Session{}, &Upload{}, &Document{}, &Invoice{}, &Ticket{}, &Company{}, &Line{}))
+		type Receipt struct {
+			ID string `gorm:"size:20" snowshard:"invoices"`
+		}
+		require.NoError(t, db.AutoMigrate(&Receipt{}))
+		require.Regexp(t, `^20\d{6}0{11}1$`, roundTrip(t, db, Receipt{}).ID)
 		for n := int64(1); n <= 4; n++ {
 			require.Equal(t, uuid.Version(4), roundTrip(t, db, Session{Owner: n}).ID.Version())
 			require.Regexp(t, `^[0-9a-f]{24}$`, roundTrip(t, db, Document{}).Key)

@@ -210,3 +210,11 @@ func Example() {
 	// 1 orders_9 <nil>
 	// 0 orders_4 <nil>
 }
+
+func TestWindow(t *testing.T) {
+	rule, err := router.NewRule("events", router.ByDay(time.UTC), router.Window(24*time.Hour, 0))
+	require.NoError(t, err)
+	for period, want := range map[int]bool{20261230: false, 20261231: true, 20270101: true, 20270102: false} {
+		require.Equal(t, want, rule.InWindow(period, time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)), period)
+	}
+}

@@ -146,6 +146,7 @@ func surviveOneDown(t *testing.T, b *bank) {
 	defer cancel()
 	err := transfer(db.WithContext(ctx), b.next(), 2, 1, 1)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, err, idplugin.ErrInterrupted)
 	require.ErrorContains(t, err, "database 1")
 	require.NoError(t, transfer(db, b.next(), 2, 4, 1))
 	thaw()

@@ -36,13 +36,13 @@ func (p *Plan) findFilters() {
 		}
 	}
 	for _, s := range p.sources {
-		if !s.sharded() || !s.table.Shape.Prunes {
+		if !s.sharded() || !s.table.Shape.prunes {
 			continue
 		}
 		key := s.table.Shape.Key
 		s.filter = p.filterOn(s, s, key, key)
 		for _, e := range s.equal {
-			if e.other.in == s.in && e.column.Kind == catalog.Integer && e.otherColumn.Kind == catalog.Integer && s.table.decides(e.column) && (e.column == key || !s.table.Shape.SpreadID) {
+			if e.other.in == s.in && e.column.Kind == catalog.Integer && e.otherColumn.Kind == catalog.Integer && s.table.decides(e.column) && (e.column == key || !s.table.Shape.spreadID) {
 				s.implied = append(s.implied, p.filterOn(s, e.other, e.column, e.otherColumn))
 			}
 		}

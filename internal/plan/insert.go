@@ -73,7 +73,7 @@ func (p *Plan) checkInsert(hints Hints) error {
 		return p.keyChange("the upsert may give a stored row a key or an ID that does not fit the other")
 	case p.keyAt < 0:
 		return p.Table.BadKey(0, errLeftOut)
-	case p.st.Upsert && hints.SomeFresh && shape.PerShardUnique && p.key == p.id && !onID:
+	case p.st.Upsert && hints.SomeFresh && shape.perShardUnique && p.key == p.id && !onID:
 		return fault.New(fault.ErrUniqueIndex, p.Table.Name(), "look the row up first, or shard by a column of the index",
 			"a new ID picks the upsert's shard, so it would miss a conflicting row in another")
 	}
@@ -119,7 +119,7 @@ func (p *Plan) split(shards []int, args []any) Route {
 // claims lists the IDs that the caller chose, where no index keeps them unique.
 func (p *Plan) claims(shards []int, args []any) ([]Claim, error) {
 	shape := p.Table.Shape
-	if !shape.SpreadID || p.top.Mock {
+	if !shape.spreadID || p.top.Mock {
 		return nil, nil
 	}
 	var claims []Claim

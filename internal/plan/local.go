@@ -92,7 +92,7 @@ func (p *Plan) ties(s, other *source) bool {
 
 // colocated reports whether rows in which two columns are equal share a shard.
 func colocated(a *Table, x *catalog.Column, b *Table, y *catalog.Column) bool {
-	if x.Kind != y.Kind || !a.Shape.Prunes || !b.Shape.Prunes || a.Periodic() || b.Periodic() {
+	if x.Kind != y.Kind || !a.Shape.prunes || !b.Shape.prunes || a.Periodic() || b.Periodic() {
 		return false
 	}
 	switch aKey, bKey := x == a.Shape.Key, y == b.Shape.Key; {
@@ -109,7 +109,7 @@ func colocated(a *Table, x *catalog.Column, b *Table, y *catalog.Column) bool {
 // decides reports whether rows that are equal in a column are in one shard.
 func (t *Table) decides(c *catalog.Column) bool {
 	shape := t.Shape
-	return c == shape.Key && shape.Prunes || c == shape.ID && (shape.SpreadID || t.traits.TailBits > 0)
+	return c == shape.Key && shape.prunes || c == shape.ID && (shape.spreadID || t.traits.TailBits > 0)
 }
 
 // outputs returns the parts of a Select that are computed after its WHERE.
@@ -175,7 +175,7 @@ func (p *Plan) groupsByKey(s *source) bool {
 		return false
 	}
 	return !sel.Distinct || slices.ContainsFunc(sel.Items, func(it sqlscan.Item) bool {
-		return it.Star && (it.Of == "" || it.Of == s.Name()) && !s.Left && s.table.Shape.Prunes || !it.Star && decides(it.Expr)
+		return it.Star && (it.Of == "" || it.Of == s.Name()) && !s.Left && s.table.Shape.prunes || !it.Star && decides(it.Expr)
 	})
 }
 

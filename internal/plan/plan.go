@@ -63,7 +63,7 @@ type Plan struct {
 	filter *filter
 	// direct is the filter that Direct reads, or nil.
 	direct *filter
-	// pin is the one value that the WHERE clause allows a SpreadID.
+	// pin is the one value that the WHERE clause allows a spreadID.
 	pin *sqlscan.Value
 	// newKey and newID are what the SET list assigns to those columns.
 	newKey, newID *sqlscan.Value
@@ -262,7 +262,7 @@ func (p *Plan) analyseKey() error {
 	if shape.ID != nil {
 		p.id = syntax.Name(shape.ID.Name)
 	}
-	if shape.SpreadID {
+	if shape.spreadID {
 		p.pin = p.filterOn(p.main, p.main, shape.ID, shape.ID).only().value()
 	}
 	p.keyAt, p.idAt = slices.Index(p.st.Columns, p.key), -1
@@ -289,12 +289,12 @@ func (p *Plan) assign(a *sqlscan.Assignment) error {
 	}
 	shape, tailed := p.Table.Shape, p.Table.traits.TailBits > 0
 	switch {
-	case column != p.key && (column != p.id || !shape.SpreadID && !tailed):
+	case column != p.key && (column != p.id || !shape.spreadID && !tailed):
 	case v.Kind == sqlscan.Column && v.Text == column && (p.simple() || p.owner(p.st.Top, v.Of, v.Text) == p.main):
 	case v.Kind == sqlscan.Proposed && v.Text == column:
 		// The proposed value chose the shard. Its tail fits the stored row too,
 		// unless the two met on an index that holds neither the key nor the ID.
-		p.mayBreakTail = tailed && shape.PerShardUnique
+		p.mayBreakTail = tailed && shape.perShardUnique
 	case column == p.key && p.newKey == nil:
 		p.newKey = v
 	case column == p.key:

@@ -17,13 +17,13 @@ type Shape struct {
 	Key, ID *catalog.Column
 	// Generates is set when a row without an ID is given one.
 	Generates bool
-	// SpreadID is set when the ID is unique but does not decide the shard, so
+	// spreadID is set when the ID is unique but does not decide the shard, so
 	// that no single shard can keep it unique.
-	SpreadID bool
-	// Prunes is set when keys that the column calls equal share a shard.
-	Prunes bool
-	// PerShardUnique is set when a unique index holds within each shard only.
-	PerShardUnique bool
+	spreadID bool
+	// prunes is set when keys that the column calls equal share a shard.
+	prunes bool
+	// perShardUnique is set when a unique index holds within each shard only.
+	perShardUnique bool
 	// Uniform is set when every shard has the same columns in the same order.
 	Uniform bool
 }
@@ -43,17 +43,17 @@ func (t *Table) ShapeOf(info *catalog.Table) (*Shape, error) {
 		return nil, err
 	}
 
-	shape.Prunes = t.traits.Folds || shape.Key.Bytewise()
+	shape.prunes = t.traits.Folds || shape.Key.Bytewise()
 	for _, u := range info.Uniques {
 		switch {
-		case u.Has(shape.Key.Name) && shape.Prunes, t.traits.TailBits > 0 && u.Has(shape.ID.Name):
+		case u.Has(shape.Key.Name) && shape.prunes, t.traits.TailBits > 0 && u.Has(shape.ID.Name):
 		case u.Primary && len(u.Columns) == 1 && shape.ID != nil && u.Has(shape.ID.Name):
-			shape.SpreadID = true
+			shape.spreadID = true
 		case shape.ID != nil && u.Has(shape.ID.Name) && len(info.Primary()) == 1:
 			// Implied by the ID being unique.
 		case s.Rule.IsUniquePerShard(u.Name), s.Rule.IsUniquePerShard(t.withoutSuffix(u.Name)),
 			slices.ContainsFunc(u.Columns, s.Rule.IsUniquePerShard):
-			shape.PerShardUnique = true
+			shape.perShardUnique = true
 		case u.Has(shape.Key.Name):
 			return nil, fault.New(fault.ErrUniqueIndex, s.Rule.Table(),
 				"promise one spelling per key with router.ExactKeys, or accept it with router.UniquePerShard",

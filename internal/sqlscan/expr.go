@@ -40,17 +40,17 @@ type Call struct {
 	Args     []Expr
 	Filter   Span
 	Distinct bool
-	// Window is set by OVER.
-	Window bool
+	// window is set by OVER.
+	window bool
 }
 
 // Scalar reports whether the call surely reads one row alone.
 func (c *Call) Scalar() bool {
-	return !c.Window && (scalars[c.Name] || len(c.Args) > 1 && (c.Name == "min" || c.Name == "max"))
+	return !c.window && (scalars[c.Name] || len(c.Args) > 1 && (c.Name == "min" || c.Name == "max"))
 }
 
 // Aggregate reports whether the call surely combines the rows of a group.
-func (c *Call) Aggregate() bool { return !c.Window && !c.Scalar() && aggregates[c.Name] }
+func (c *Call) Aggregate() bool { return !c.window && !c.Scalar() && aggregates[c.Name] }
 
 // Random reports whether the call gives another value each time.
 func (c *Call) Random() bool { return c.Name == "rand" || c.Name == "random" }
@@ -154,7 +154,7 @@ func (p *parser) call(sel *Select, first, last int) {
 		c.Filter = p.span(run{end, p.after(end + 1)})
 		end = p.after(end + 1)
 	}
-	c.Expr, c.Window = p.expr(run{first, end}), p.is(end, "over") || p.is(end, "ignore", "respect") && p.is(end+1, "nulls")
+	c.Expr, c.window = p.expr(run{first, end}), p.is(end, "over") || p.is(end, "ignore", "respect") && p.is(end+1, "nulls")
 	sel.Calls = append(sel.Calls, c)
 }
 

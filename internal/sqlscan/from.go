@@ -11,9 +11,8 @@ type From struct {
 	// Alias is "" if it has none. Label is the alias as written, or else the name.
 	Alias string
 	Label Span
-	// Hints holds MySQL's index hints. Odd is set when anything else follows the name.
-	Hints Span
-	Odd   bool
+	// Odd is set when anything but an alias and MySQL's index hints follows the name.
+	Odd bool
 	// Left is set for the right side of a LEFT JOIN.
 	Left bool
 	On   Expr
@@ -111,7 +110,7 @@ func (p *parser) factor(sel *Select, r run) *From {
 		f.Alias, f.Label, i = p.name(alias), p.at(alias).Span, alias+1
 	}
 	if i < r.to {
-		f.Hints, f.Odd = p.span(run{i, r.to}), !p.is(i, hints...)
+		f.Odd = !p.is(i, hints...)
 	}
 	sel.From = append(sel.From, f)
 	return f

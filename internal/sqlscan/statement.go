@@ -4,7 +4,6 @@ import "errors"
 
 // Statement is a SELECT, INSERT, UPDATE or DELETE.
 type Statement struct {
-	Verb Verb
 	// Body runs from the first token to the last, without a closing semicolon.
 	Body   Span
 	Whole  Expr
@@ -58,7 +57,7 @@ func (s *Source) Statement() (*Statement, error) {
 		return nil, err
 	}
 	all := run{0, len(s.tokens)}
-	p := &parser{Source: s, st: &Statement{Verb: verb, Body: s.span(all), Whole: s.expr(all), Params: s.params}}
+	p := &parser{Source: s, st: &Statement{Body: s.span(all), Whole: s.expr(all), Params: s.params}}
 	if verb == Read {
 		p.st.Top = p.query(all, nil)
 		return p.st, p.err

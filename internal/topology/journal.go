@@ -31,7 +31,7 @@ func journalScope(table string) string { return "change/" + table }
 func (s Store) Journal(ctx context.Context, table, text string) (*Journal, error) {
 	j := &Journal{store: s, scope: journalScope(table), job: fmt.Sprintf("%016x", xxhash.Sum64String(text))}
 	var err error
-	j.entries, err = s.List(ctx, j.scope)
+	j.entries, err = s.list(ctx, j.scope)
 	return j, err
 }
 
@@ -74,7 +74,7 @@ func (j *Journal) Close(ctx context.Context) error {
 
 // Inherit gives a table the entries of the one that it was copied from.
 func (s Store) Inherit(ctx context.Context, table string, from, to router.Location) error {
-	entries, err := s.List(ctx, journalScope(table))
+	entries, err := s.list(ctx, journalScope(table))
 	for name, entry := range entries {
 		if job, ok := strings.CutSuffix(name, place(from)); ok && err == nil {
 			_, err = s.swap(ctx, journalScope(table), job+place(to), "", entry)

@@ -39,7 +39,7 @@ func TestSchemaLock(t *testing.T) {
 		release, err := waiter.LockSchema(t.Context())
 		require.NoError(t, err)
 		release()
-		records, err := waiter.List(t.Context(), lockScope)
+		records, err := waiter.list(t.Context(), lockScope)
 		require.NoError(t, err)
 		require.Empty(t, records)
 	})

@@ -56,7 +56,7 @@ func (s Store) LockMove(ctx context.Context, table string) (m Mover, unlock func
 
 // Moves returns the moves that have not ended, by table.
 func (s Store) Moves(ctx context.Context) (map[string]Move, error) {
-	texts, err := s.List(ctx, moveScope)
+	texts, err := s.list(ctx, moveScope)
 	moves := map[string]Move{}
 	for name, text := range texts {
 		var m Move

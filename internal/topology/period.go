@@ -23,7 +23,7 @@ func periodScope(table string) string { return "period/" + stem(table) }
 
 // Periods returns, in order, the periods of a template that can be used, and those half dropped.
 func (s Store) Periods(ctx context.Context, template string, databases int) (live, dying []router.Location, err error) {
-	records, err := s.List(ctx, periodScope(template))
+	records, err := s.list(ctx, periodScope(template))
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		number, isDying := strings.CutSuffix(records[name], dropping)
 		period, nameErr := strconv.Atoi(name)

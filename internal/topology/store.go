@@ -76,8 +76,8 @@ func (s Store) Definition(ctx context.Context, query, table string) (statements 
 	return statements, err
 }
 
-// List returns a scope's records by name.
-func (s Store) List(ctx context.Context, scope string) (map[string]string, error) {
+// list returns a scope's records by name.
+func (s Store) list(ctx context.Context, scope string) (map[string]string, error) {
 	return s.read(ctx, "", scope)
 }
 

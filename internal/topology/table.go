@@ -31,7 +31,7 @@ type Record struct {
 	Tables    []string `json:"tables"`
 	Databases []int    `json:"databases"`
 	Periodic  bool     `json:"periodic,omitempty"`
-	// Generation counts the times that it has been resharded.
+	// Generation counts the reshards that have renamed its shards.
 	Generation int `json:"generation,omitempty"`
 	// Paused is a token while a move keeps every program out.
 	Paused string `json:"paused,omitempty"`
@@ -62,7 +62,7 @@ func RecordOf(t *plan.Table) Record {
 
 // Tables returns the recorded tables by name.
 func (s Store) Tables(ctx context.Context) (map[string]Record, error) {
-	texts, err := s.List(ctx, tableScope)
+	texts, err := s.list(ctx, tableScope)
 	records := map[string]Record{}
 	for name, text := range texts {
 		var r Record

@@ -1,0 +1,2 @@
+// Package docs has only tests, which keep the manual true.
+package docs
