@@ -52,8 +52,7 @@ func Open(ctx context.Context, databases ...gorm.Dialector) (*Cluster, error) {
 }
 
 func (c *Cluster) connect(ctx context.Context, server *dialect.Dialect, dialector gorm.Dialector) error {
-	name := fmt.Sprint("database ", len(c.databases))
-	d, err := dbopen.Open(dialector)
+	d, err := dbopen.Open(dialector, server, fmt.Sprint("database ", len(c.databases)))
 	if d.Pool != nil {
 		// A move needs several connections, whatever limit the caller's pool has.
 		if d.Borrowed {
@@ -64,10 +63,10 @@ func (c *Cluster) connect(ctx context.Context, server *dialect.Dialect, dialecto
 		c.databases = append(c.databases, d)
 	}
 	if err == nil {
-		err = d.Join(ctx, server, c.databases[0], name)
+		err = d.Join(ctx, server, c.databases[0])
 	}
 	if err != nil {
-		return dbopen.Unreachable(name, err)
+		return d.Failure(err)
 	}
 	c.dialect, err = d.Dialect(server)
 	c.stores = append(c.stores, topology.Store{Querier: d.Pool, Dialect: c.dialect})

@@ -84,12 +84,12 @@ func (c *Cluster) verify(ctx context.Context, t *plan.Table, pace Pace) (Verdict
 
 	err = scan("check", func(at router.Location, r row) {
 		v.Rows++
-		shard, err := place.shard(r)
-		if errors.Is(err, topology.ErrOwnStrategy) {
+		switch shard, err := place.shard(r); {
+		case errors.Is(err, topology.ErrOwnStrategy):
 			v.Unchecked = topology.ErrOwnStrategy.Error()
-		} else if errors.Is(err, errNoZone) {
+		case errors.Is(err, errNoZone):
 			v.Unchecked = err.Error()
-		} else if err != nil || shard != at.Shard {
+		case err != nil || shard != at.Shard:
 			if v.Misplaced++; err == nil {
 				err = errors.New("it belongs in " + t.Rule.At(shard).Table)
 			}

@@ -68,13 +68,12 @@ func (p *Plugin) sibling(pool *sql.DB, size int) *sql.DB {
 // openDatabases opens databases 1 and up.
 func (p *Plugin) openDatabases(ctx context.Context) error {
 	for _, dialector := range p.options.databases {
-		name := fmt.Sprint("database ", len(p.databases))
-		d, err := p.open(dialector)
+		d, err := p.open(dialector, fmt.Sprint("database ", len(p.databases)))
 		if err == nil {
-			err = d.Join(ctx, p.dialect, p.databases[0].Database, name)
+			err = d.Join(ctx, p.dialect, p.databases[0].Database)
 		}
 		if err != nil {
-			return dbopen.Unreachable(name, err)
+			return d.Failure(err)
 		}
 		p.databases = append(p.databases, p.withSiblings(d))
 	}
@@ -82,8 +81,8 @@ func (p *Plugin) openDatabases(ctx context.Context) error {
 }
 
 // open is dbopen.Open for a pool that follows database 0's limits, and closes with the plugin.
-func (p *Plugin) open(dialector gorm.Dialector) (*dbopen.Database, error) {
-	d, err := dbopen.Open(dialector)
+func (p *Plugin) open(dialector gorm.Dialector, name string) (*dbopen.Database, error) {
+	d, err := dbopen.Open(dialector, p.dialect, name)
 	if d.Pool != nil && !d.Borrowed {
 		p.onClose(d.Pool.Close)
 		sqlpool.LimitsOf(p.databases[0].Pool).Apply(d.Pool, sqlpool.Limits{})

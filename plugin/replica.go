@@ -47,7 +47,6 @@ func (p *Plugin) Replicas(database int) (pools []*sql.DB) {
 type replica struct {
 	engine.Replica
 	opened *dbopen.Database
-	name   string
 	// checked is set once its settings are known to suit.
 	checked bool
 }
@@ -58,12 +57,11 @@ func (p *Plugin) openReplicas() error {
 			return configError("", "WithReplicas names database %d, and the databases are 0 to %d", option.database, len(p.databases)-1)
 		}
 		primary := p.databases[option.database]
-		r := &replica{name: fmt.Sprintf("replica %d of database %d", len(primary.replicas), option.database)}
-		var err error
-		if r.opened, err = p.open(option.dialector); err != nil && (r.opened.Pool == nil || !dialect.Down(err)) {
-			return dbopen.Unreachable(r.name, err)
+		d, err := p.open(option.dialector, fmt.Sprintf("replica %d of database %d", len(primary.replicas), option.database))
+		if err != nil && (d.Pool == nil || !dialect.Down(err)) {
+			return d.Failure(err)
 		}
-		r.Pool, primary.replicas = r.opened.Pool, append(primary.replicas, r)
+		primary.replicas = append(primary.replicas, &replica{Replica: engine.Replica{Pool: d.Pool}, opened: d})
 	}
 	return nil
 }
@@ -86,9 +84,9 @@ func (p *Plugin) startReplicas(ctx context.Context, log logger.Interface) (err e
 			switch {
 			case last == nil:
 			case errors.Is(last, errBehind), dialect.Down(last), dialect.Interrupted(last) && ctx.Err() == nil:
-				log.Warn(ctx, "snowshard: %s is not used for now: %v", r.name, last)
+				log.Warn(ctx, "snowshard: %s is not used for now: %v", r.opened.Name, last)
 			default:
-				return dbopen.Unreachable(r.name, last)
+				return r.opened.Failure(last)
 			}
 			p.every(replicaEvery, func(ctx context.Context) {
 				if r.Up.Load() {
@@ -96,7 +94,7 @@ func (p *Plugin) startReplicas(ctx context.Context, log logger.Interface) (err e
 				}
 				err := p.admit(ctx, r, identity, database)
 				if misfit := errors.Is(err, ErrConfig) || errors.Is(err, ErrTopology); misfit && fmt.Sprint(err) != fmt.Sprint(last) {
-					log.Warn(ctx, "snowshard: %s is not used: %v", r.name, err)
+					log.Warn(ctx, "snowshard: %s is not used: %v", r.opened.Name, err)
 				}
 				last = err
 			})
@@ -112,9 +110,9 @@ func (p *Plugin) admit(ctx context.Context, r *replica, identity string, databas
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if !r.checked {
-		err := r.opened.Join(ctx, p.dialect, p.databases[0].Database, r.name)
+		err := r.opened.Join(ctx, p.dialect, p.databases[0].Database)
 		if own, wanted := r.opened.Schema, p.databases[database].Schema; err == nil && own != wanted {
-			err = configError("", "%s is in the schema %q, and the database in %q", r.name, own, wanted)
+			err = configError("", "%s is in the schema %q, and the database in %q", r.opened.Name, own, wanted)
 		}
 		if err == nil {
 			r.Abilities, err = p.abilities(ctx, r.opened)
@@ -130,7 +128,7 @@ func (p *Plugin) admit(ctx context.Context, r *replica, identity string, databas
 		case cluster == "":
 			return errBehind
 		case cluster != identity || number != database:
-			return fault.New(ErrTopology, "", "check its address", "%s is a copy of another database", r.name)
+			return fault.New(ErrTopology, "", "check its address", "%s is a copy of another database", r.opened.Name)
 		}
 	}
 	r.Up.Store(true)

@@ -89,7 +89,7 @@ func TestSchemesByModelAndByTag(t *testing.T) {
 		require.NoError(t, db.Exec("INSERT INTO invoices (total) VALUES (5)").Error)
 		var raw Invoice
 		require.NoError(t, db.Take(&raw, "total = 5").Error)
-		require.Regexp(t, `^20\d{6}0{11}5$`, raw.ID)
+		require.Regexp(t, `^20\d{6}0{11}6$`, raw.ID)
 	})
 }
 

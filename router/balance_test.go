@@ -1,3 +1,6 @@
+// The race detector would make this count take a minute, so CI runs it apart.
+//go:build !race
+
 package router_test
 
 import (

@@ -18,6 +18,8 @@ import (
 
 // Database is one open database.
 type Database struct {
+	// Name says which it is, in messages.
+	Name      string
 	Dialector gorm.Dialector
 	// GORM is nil if the server did not answer.
 	GORM *gorm.DB
@@ -31,16 +33,19 @@ type Database struct {
 
 // Of returns the database of a handle that the program has opened.
 func Of(db *gorm.DB) *Database {
-	d := &Database{Dialector: db.Dialector, GORM: db, Borrowed: true}
+	d := &Database{Name: "database 0", Dialector: db.Dialector, GORM: db, Borrowed: true}
 	d.Pool, _ = db.DB()
 	d.Mock = d.Pool != nil && sqlpool.IsMock(d.Pool)
 	return d
 }
 
-// Open opens a database. After an error it may still have a Pool, which works
-// once the server answers.
-func Open(dialector gorm.Dialector) (*Database, error) {
-	d, k := &Database{Dialector: dialector, Borrowed: hasConn(dialector)}, &keeper{Dialector: dialector}
+// Open opens a database of this kind of server. After an error it may still have
+// a Pool, which works once the server answers.
+func Open(dialector gorm.Dialector, server *dialect.Dialect, name string) (*Database, error) {
+	d, k := &Database{Name: name, Dialector: dialector, Borrowed: hasConn(dialector)}, &keeper{Dialector: dialector}
+	if dialector.Name() != server.Name {
+		return d, refuse("%s is %s, and database 0 is %s", name, dialector.Name(), server.Name)
+	}
 	// A copy of the program's Config would share its plugins and caches.
 	db, err := gorm.Open(k, &gorm.Config{Logger: logger.Discard, DisableAutomaticPing: true})
 	d.Pool, _ = k.pool.(*sql.DB)
@@ -54,9 +59,13 @@ func Open(dialector gorm.Dialector) (*Database, error) {
 	return d, nil
 }
 
+func refuse(format string, args ...any) error {
+	return fault.New(fault.ErrConfig, "", "", format, args...)
+}
+
 // NeedsSQLDB is the refusal of any other kind of pool.
 func NeedsSQLDB(pool gorm.ConnPool) error {
-	return fault.New(fault.ErrConfig, "", "", "sharding needs a *sql.DB, and the connection is a %T", pool)
+	return refuse("sharding needs a *sql.DB, and the connection is a %T", pool)
 }
 
 // hasConn reports whether a dialector was given a pool. Every GORM driver calls that field Conn.
@@ -107,28 +116,24 @@ func (d *Database) Dialect(server *dialect.Dialect) (*dialect.Dialect, error) {
 }
 
 // Join reads the settings of a further database, and refuses one that is not like the first.
-func (d *Database) Join(ctx context.Context, server *dialect.Dialect, first *Database, name string) error {
-	refuse := func(format string, args ...any) error { return fault.New(fault.ErrConfig, "", "", format, args...) }
-	if d.Dialector.Name() != server.Name {
-		return refuse("%s is %s, and database 0 is %s", name, d.Dialector.Name(), server.Name)
-	}
+func (d *Database) Join(ctx context.Context, server *dialect.Dialect, first *Database) error {
 	switch err := d.ReadSettings(ctx, server); {
 	case err != nil:
 		return err
 	case d.Mock != first.Mock:
-		return refuse("one of database 0 and %s is a mock, and the other is not", name)
+		return refuse("one of database 0 and %s is a mock, and the other is not", d.Name)
 	case d.GORM != nil && !slices.Equal(d.GORM.Callback().Create().Clauses, first.GORM.Callback().Create().Clauses):
-		return refuse("database 0 and %s are different kinds of server: one has RETURNING", name)
+		return refuse("database 0 and %s are different kinds of server: one has RETURNING", d.Name)
 	case !reflect.DeepEqual(server.WithModes(d.Modes), server.WithModes(first.Modes)):
-		return refuse("%s has the modes %q, and database 0 has %q", name, d.Modes, first.Modes)
+		return refuse("%s has the modes %q, and database 0 has %q", d.Name, d.Modes, first.Modes)
 	}
 	return nil
 }
 
-// Unreachable names a database in the error with which it could not be opened.
-func Unreachable(name string, err error) error {
+// Failure names the database in an error that came from opening it.
+func (d *Database) Failure(err error) error {
 	if fault.Typed(err) {
 		return err
 	}
-	return fault.New(fault.ErrUnavailable, "", "check its address", "%s: %w", name, err)
+	return fault.New(fault.ErrUnavailable, "", "check its address", "%s: %w", d.Name, err)
 }

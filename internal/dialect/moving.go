@@ -30,7 +30,7 @@ func (m *Moving) Plain(statement string) string {
 	return statement
 }
 
-// WallClock, put before a time column's type, has Moved read it as a program's connection does.
+// WallClock goes before a time column's type, to have Moved read it as a program's connection does.
 const WallClock = "wall clock "
 
 // Moved is Exactly for a column that is copied within a Moving.Session. It also
