@@ -52,7 +52,7 @@ func TestADateBetweenTwoInstants(t *testing.T) {
 	eachManual(t, func(t *testing.T, p *difftest.Pair) {
 		for _, db := range []*gorm.DB{p.Plain, p.Sharded} {
 			require.NoError(t, db.Exec("ALTER TABLE events ADD d date").Error)
-			require.NoError(t, db.Exec("UPDATE events SET d = CASE WHEN id < 9 THEN DATE('2025-12-31') ELSE DATE('2026-01-01') END").Error)
+			require.NoError(t, db.Exec("UPDATE events SET d = CASE WHEN id < 21 THEN DATE('2025-12-31') ELSE DATE('2026-01-01') END").Error)
 		}
 		const between = " BETWEEN '2025-12-31 23:59:59' AND '2026-03-01 01:00:00'"
 		for _, text := range []string{
@@ -63,9 +63,17 @@ func TestADateBetweenTwoInstants(t *testing.T) {
 			"SELECT count(*) FROM events e JOIN carts c ON c.total = e.id GROUP BY e.d HAVING e.d" + between + " ORDER BY 1",
 		} {
 			want := integers(t, p.Plain.Raw(text))
+			require.True(t, len(want) > 0 || p.Kind == testserver.Postgres, "it reads the bounds as dates")
 			assert.Equal(t, want, integers(t, p.Sharded.Raw(text)), text)
 		}
 	})
+}
+
+// MariaDB names no columns where it sees that a DELETE can match nothing.
+func TestADeleteThatReturnsNothingKeepsItsColumns(t *testing.T) {
+	p := manualPair(t, difftest.Mode{Kind: testserver.MariaDB, Databases: 2})
+	same(t, p, "DELETE FROM events WHERE id > 12 AND id IN (SELECT total FROM carts WHERE total + 0 < 0) RETURNING id, total")
+	same(t, p, "DELETE FROM events WHERE id > 12 AND id IN (1, 2, 15) RETURNING id, total")
 }
 
 func TestClauses(t *testing.T) {
