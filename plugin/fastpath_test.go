@@ -92,21 +92,29 @@ func TestTransactionStaysWhereItMatters(t *testing.T) {
 
 func TestBatchInOneText(t *testing.T) {
 	eachMySQL(t, 1, func(t *testing.T, mode Mode) {
-		db, _, proxy := proxied(t, mode.Kind, "&interpolateParams=true&multiStatements=true", nil, idplugin.Shard(&Event{}, router.ByTail(8)))
-		require.EqualValues(t, 3, fewestTrips(t, proxy, func() *gorm.DB {
-			tx := db.Create(make([]Event, 16))
-			require.EqualValues(t, 16, tx.RowsAffected)
-			return tx
-		}))
-		require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
-			require.NoError(t, tx.Exec("DELETE FROM events").Error)
-			require.Error(t, tx.Create([]Event{{ID: 1}, {ID: 2}, {ID: 3, N: -1}, {ID: 4}}).Error)
-			// The driver counts this question mark, and so cannot put the values in.
-			_, err := tx.Statement.ConnPool.ExecContext(t.Context(), "INSERT INTO events (id, kind) VALUES (?, '?'), (?, 'a')", 5, 6)
-			return err
-		}))
-		require.EqualValues(t, 2, db.Find(&[]Event{}).RowsAffected)
+		batchInOneText(t, mode, "&interpolateParams=true&multiStatements=true", 3)
+		if mode.Kind == testserver.MariaDB {
+			batchInOneText(t, mode, "&interpolateParams=true", 3)
+			batchInOneText(t, mode, "", 3) // once its text is cached
+		}
 	})
+}
+
+func batchInOneText(t *testing.T, mode Mode, parameters string, trips int) {
+	db, _, proxy := proxied(t, mode.Kind, parameters, nil, idplugin.Shard(&Event{}, router.ByTail(8)))
+	require.EqualValues(t, trips, fewestTrips(t, proxy, func() *gorm.DB {
+		tx := db.Create(make([]Event, 16))
+		require.EqualValues(t, 16, tx.RowsAffected)
+		return tx
+	}))
+	require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Exec("DELETE FROM events").Error)
+		require.Error(t, tx.Create([]Event{{ID: 1}, {ID: 2}, {ID: 3, N: -1}, {ID: 4}}).Error)
+		// The driver counts this question mark, and so cannot put the values in.
+		_, err := tx.Statement.ConnPool.ExecContext(t.Context(), "INSERT INTO events (id, kind) VALUES (?, '?'), (?, 'a')", 5, 6)
+		return err
+	}))
+	require.EqualValues(t, 2, db.Find(&[]Event{}).RowsAffected)
 }
 
 func heldStatements(t *testing.T, pool *sql.DB) (n int) {

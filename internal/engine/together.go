@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/snowshard/snowshard/internal/plan"
+	"github.com/snowshard/snowshard/internal/sqlpool"
 )
 
 // maxJoinedBytes bounds the statements that are sent as one text, with their values.
@@ -14,12 +15,13 @@ const maxJoinedBytes = 1 << 20
 // must be statements that store all or fail.
 func (s *Session) together(j *job, steps []plan.Step, returned *buffer) (joined plan.Step, n int) {
 	database := steps[0].Database
-	if !s.engine.config.Databases[database].Abilities.Several || returned != nil || !j.plan.StoresAll() {
+	can := s.engine.config.Databases[database].Abilities
+	if !can.Several && !can.Block || returned != nil || !j.plan.StoresAll() {
 		return plan.Step{}, 0
 	}
 	text, values, size := 0, 0, 0
 	for ; n < len(steps) && steps[n].Database == database && steps[n].Temporaries == nil; n++ {
-		if size += len(steps[n].SQL) + sizeOf(steps[n].Args); size > maxJoinedBytes {
+		if size += len(steps[n].SQL) + sizeOf(steps[n].Args); size > maxJoinedBytes || values+len(steps[n].Args) > s.engine.Dialect().MaxParams {
 			break
 		}
 		text, values = text+len(steps[n].SQL)+1, values+len(steps[n].Args)
@@ -28,7 +30,10 @@ func (s *Session) together(j *job, steps []plan.Step, returned *buffer) (joined 
 		return plan.Step{}, 0
 	}
 	var sql strings.Builder
-	sql.Grow(text)
+	sql.Grow(text + len(sqlpool.BlockStart+sqlpool.BlockEnd))
+	if !can.Several {
+		sql.WriteString(sqlpool.BlockStart)
+	}
 	joined = plan.Step{Database: database, Args: make([]any, 0, values)}
 	for i, step := range steps[:n] {
 		if i > 0 {
@@ -36,6 +41,9 @@ func (s *Session) together(j *job, steps []plan.Step, returned *buffer) (joined 
 		}
 		sql.WriteString(step.SQL)
 		joined.Args, joined.Rows = append(joined.Args, step.Args...), append(joined.Rows, step.Rows...)
+	}
+	if !can.Several {
+		sql.WriteString(sqlpool.BlockEnd)
 	}
 	joined.SQL = sql.String()
 	return joined, n

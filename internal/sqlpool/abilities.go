@@ -13,7 +13,12 @@ type Abilities struct {
 	Prepares bool
 	// Several is set when one text may hold several statements.
 	Several bool
+	// Block is set when they may stand between BlockStart and BlockEnd, as on MariaDB.
+	Block bool
 }
+
+// What makes one statement of several.
+const BlockStart, BlockEnd = "BEGIN NOT ATOMIC ", "; END"
 
 // Probe finds a pool's abilities by trying a statement that has one argument and does nothing.
 func Probe(ctx context.Context, db *sql.DB, nothing string) (a Abilities, err error) {
@@ -22,6 +27,8 @@ func Probe(ctx context.Context, db *sql.DB, nothing string) (a Abilities, err er
 		return a, err
 	}
 	defer conn.Close()
+	_, err = conn.ExecContext(ctx, BlockStart+nothing+BlockEnd, 1)
+	a.Block = err == nil
 	err = conn.Raw(func(raw any) error {
 		direct, ok := raw.(driver.ExecerContext)
 		if !ok {
