@@ -12,11 +12,11 @@ type TwoPhase struct {
 	// Lack selects what keeps the server from doing so, or ''.
 	Lack string
 	// Start is set where a plain transaction cannot be prepared. Such a part is
-	// begun, after Isolation, by Start, and ended by Prepare, OnePhase or Abort.
-	Start, Isolation string
-	OnePhase, Abort  []string
+	// begun, after Isolation, by Start, and ended by OnePhase, by Abort, or by End and Prepare.
+	Start, Isolation, End string
+	OnePhase, Abort       []string
 
-	Prepare          []string
+	Prepare          string
 	Commit, Rollback string
 	// List selects, in its last column, the name of each prepared part.
 	List string
@@ -35,7 +35,8 @@ var mysqlTwoPhase = &TwoPhase{
 	Isolation: "SET TRANSACTION ISOLATION LEVEL ",
 	OnePhase:  []string{"XA END" + xid, "XA COMMIT" + xid + " ONE PHASE"},
 	Abort:     []string{"XA END" + xid, "XA ROLLBACK" + xid},
-	Prepare:   []string{"XA END" + xid, "XA PREPARE" + xid},
+	End:       "XA END" + xid,
+	Prepare:   "XA PREPARE" + xid,
 	Commit:    "XA COMMIT" + xid,
 	Rollback:  "XA ROLLBACK" + xid,
 	List:      "XA RECOVER",
@@ -46,7 +47,7 @@ var postgresTwoPhase = &TwoPhase{
 	Lack: "SELECT CASE current_setting('max_prepared_transactions') WHEN '0' THEN 'its max_prepared_transactions is 0' ELSE '' END",
 	// In an aborted transaction PREPARE would report success, and the SELECT does
 	// not. The BEGIN leaves the driver a transaction to end.
-	Prepare:  []string{"SELECT 1; PREPARE TRANSACTION '{id}{branch}'; BEGIN"},
+	Prepare:  "SELECT 1; PREPARE TRANSACTION '{id}{branch}'; BEGIN",
 	Commit:   "COMMIT PREPARED '{id}{branch}'",
 	Rollback: "ROLLBACK PREPARED '{id}{branch}'",
 	List:     "SELECT gid FROM pg_prepared_xacts WHERE database = current_database()",

@@ -31,9 +31,8 @@ func (t *Tx) chooseDecider() error {
 func (t *Tx) commitAtomically() error {
 	decider, since := t.id.Decider, time.Now()
 	others := slices.DeleteFunc(slices.Clone(t.writers), func(database int) bool { return database == decider })
-	store := topology.Store{Querier: t.branches[decider], Dialect: t.engine.Dialect()}
-	if err := store.ProposeCommit(t.ctx, t.id.Token, others); err != nil {
-		return t.blame(decider, err)
+	if err := t.propose(others); err != nil {
+		return err
 	}
 	for i, err := range t.each(others, t.prepare) {
 		if err != nil {
@@ -73,10 +72,29 @@ func (t *Tx) commitAtomically() error {
 	return late
 }
 
+// propose inserts the decision, and meanwhile ends the statements of the parts that are to be prepared.
+func (t *Tx) propose(others []int) error {
+	d, databases := t.engine.Dialect(), []int{t.id.Decider}
+	if d.TwoPhase.End != "" {
+		databases = slices.Concat(others, databases)
+	}
+	for i, err := range t.each(databases, func(database int) error {
+		if database != t.id.Decider {
+			return t.send(t.ctx, database, t.branches[database], d.TwoPhase.End)
+		}
+		return topology.Store{Querier: t.branches[database], Dialect: d}.ProposeCommit(t.ctx, t.id.Token, others)
+	}) {
+		if err != nil {
+			return t.blame(databases[i], err)
+		}
+	}
+	return nil
+}
+
 // prepare leaves the branch's connection outside any transaction, or closed.
 func (t *Tx) prepare(database int) error {
 	b := &t.branches[database]
-	err := t.send(t.ctx, database, b, t.engine.Dialect().TwoPhase.Prepare...)
+	err := t.send(t.ctx, database, b, t.engine.Dialect().TwoPhase.Prepare)
 	if b.tx != nil {
 		err = cmp.Or(err, b.interruptibly(t.ctx, b.tx.Rollback))
 	}
