@@ -95,7 +95,7 @@ func (m *move) createStaged(ctx context.Context, s sessions, anew bool) error {
 // create makes a target's staged table, with all its indexes or not at all.
 func (m *move) create(ctx context.Context, s sessions, target router.Location) error {
 	at := topology.Staged([]router.Location{target})[0]
-	return failedAt(at, inTransaction(ctx, s[at.Database], func(tx *sql.Tx) error {
+	return failedAt(at, s[at.Database].inTransaction(ctx, func(tx *sql.Tx) error {
 		for _, statement := range append([]string{"DROP TABLE IF EXISTS " + m.dialect.Quote(at.Table)}, m.build(m.source, m.to, target, at.Table)...) {
 			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return err
@@ -160,7 +160,7 @@ func (m *move) store(ctx context.Context, s sessions, from router.Location, rows
 			continue
 		}
 		databases.Go(func() error {
-			return inTransaction(ctx, conn, func(tx *sql.Tx) (err error) {
+			return conn.inTransaction(ctx, func(tx *sql.Tx) (err error) {
 				for _, at := range staged {
 					if at.Database == database && err == nil {
 						err = failedAt(at, m.columns.insert(ctx, tx, at.Table, groups[at.Shard], lenient))
@@ -171,16 +171,4 @@ func (m *move) store(ctx context.Context, s sessions, from router.Location, rows
 		})
 	}
 	return databases.Wait()
-}
-
-func inTransaction(ctx context.Context, conn *sql.Conn, work func(*sql.Tx) error) error {
-	tx, err := conn.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if err := work(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }

@@ -70,7 +70,7 @@ func (m *move) repair(ctx context.Context, s sessions, prefix string, sources []
 	}
 	keys := &columns{m.dialect, m.columns.list[:h.primary], h.primary}
 	err := m.pace.meter(prefix+"remove outdated copies", 0, have.rows).scan(ctx, s, keys, topology.Staged(m.targets), func(at router.Location, page []row) error {
-		return failedAt(at, inTransaction(ctx, s[at.Database], func(tx *sql.Tx) error { return keys.delete(ctx, tx, at.Table, differing(page)) }))
+		return failedAt(at, s[at.Database].inTransaction(ctx, func(tx *sql.Tx) error { return keys.delete(ctx, tx, at.Table, differing(page)) }))
 	})
 	if err != nil {
 		return true, err

@@ -3,11 +3,11 @@ package admin
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/snowshard/snowshard/internal/catalog"
 	"github.com/snowshard/snowshard/internal/dialect"
@@ -68,49 +68,23 @@ func (c *columns) index(column *catalog.Column) int {
 	return slices.IndexFunc(c.list, func(own *catalog.Column) bool { return column != nil && own.Name == column.Name })
 }
 
-// sessions holds a connection to each database, with the settings for moving rows.
-type sessions []*sql.Conn
-
-func (c *Cluster) sessions(ctx context.Context) (s sessions, err error) {
-	for database, d := range c.databases {
-		conn, err := d.Pool.Conn(ctx)
-		if err == nil {
-			s = append(s, conn)
-		}
-		for i := 0; err == nil && i < len(c.dialect.Moving.Session); i++ {
-			_, err = conn.ExecContext(ctx, c.dialect.Moving.Session[i])
-		}
-		if err != nil {
-			s.close()
-			return nil, fault.In(database, fault.ErrUnavailable, "", err)
-		}
-	}
-	return s, nil
-}
-
-// close keeps the connections, with their settings, from returning to the pools.
-func (s sessions) close() {
-	for _, conn := range s {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-	}
-}
-
-// pages visits a table's rows after a key, or with nil all of them, and holds nothing open meanwhile.
+// pages visits a table's rows after a key, or with nil all of them. It reads one page ahead, and holds no lock between pages.
 func (c *columns) pages(ctx context.Context, s sessions, at router.Location, after row, batch int, visit func([]row) error) error {
-	for {
-		page, err := c.page(ctx, s[at.Database], at.Table, after, batch)
-		if err != nil || len(page) == 0 {
-			return failedAt(at, err)
-		}
-		last := page[len(page)-1][:c.primary]
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	next, err := c.page(ctx, s[at.Database].reader, at.Table, after, batch)
+	for ; err == nil && len(next) > 0; reading.Wait() {
+		page, last := next, slices.Clone(next[len(next)-1][:c.primary])
 		if after != nil && fmt.Sprint(last) == fmt.Sprint(after) {
 			return fault.New(fault.ErrUnsupported, at.Table, "", "its primary key does not compare as it sorts")
 		}
+		after = last
+		reading.Go(func() { next, err = c.page(ctx, s[at.Database].reader, at.Table, last, batch) })
 		if err := visit(page); err != nil {
 			return err
 		}
-		after = last
 	}
+	return failedAt(at, err)
 }
 
 func (c *columns) page(ctx context.Context, conn *sql.Conn, table string, after row, batch int) (page []row, err error) {
