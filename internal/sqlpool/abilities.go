@@ -18,7 +18,10 @@ type Abilities struct {
 }
 
 // What makes one statement of several.
-const BlockStart, BlockEnd = "BEGIN NOT ATOMIC ", "; END"
+const (
+	BlockStart = "BEGIN NOT ATOMIC "
+	BlockEnd   = "; END"
+)
 
 // Probe finds a pool's abilities by trying a statement that has one argument and does nothing.
 func Probe(ctx context.Context, db *sql.DB, nothing string) (a Abilities, err error) {
