@@ -82,13 +82,14 @@ func (p *Plugin) findCluster(ctx context.Context, config *engine.Config) error {
 }
 
 // recoverInBackground settles, for as long as the plugin lives, what others leave prepared.
-func (p *Plugin) recoverInBackground(log logger.Interface) {
+func (p *Plugin) recoverInBackground(ctx context.Context, log logger.Interface) {
 	if p.cluster == nil {
 		return
 	}
+	first := p.cluster.Look(ctx)
 	p.background(func(ctx context.Context) {
 		failing := make([]bool, len(p.databases))
-		p.cluster.Watch(ctx, func(database int, r Recovery, err error) {
+		p.cluster.Watch(ctx, first, func(database int, r Recovery, err error) {
 			if r.Committed+r.RolledBack > 0 {
 				log.Warn(ctx, "snowshard: recovery committed %d and rolled back %d transactions in database %d", r.Committed, r.RolledBack, database)
 			}

@@ -118,7 +118,7 @@ func (p *Plugin) start(db *gorm.DB) error {
 		p.closeWith(first.Pool)
 	}
 	p.keepPeriodsAhead(db)
-	p.recoverInBackground(db.Logger)
+	p.recoverInBackground(ctx, db.Logger)
 	if p.engine != nil && !first.Mock {
 		p.background(p.engine.Tend)
 	}

@@ -184,18 +184,9 @@ func clearOldDecisions(t *testing.T, b *bank) {
 
 	// A decision outlives its time while a part that needs it cannot be reached.
 	_, _, finish := b.steps()
-	var number int64
-	// The plugin's own recovery may get its commit past the cut, and then there is no such part.
-	for attempt := 0; b.prepared(t) == nil; attempt++ {
-		require.Less(t, attempt, 5)
-		if attempt > 0 {
-			b.mend()
-			db, p = b.start(t)
-		}
-		number, err = b.cut(t, db, finish, false, true)
-		require.ErrorIs(t, err, idplugin.ErrCommitted)
-		require.NoError(t, p.Close())
-	}
+	number, err := b.cut(t, db, finish, false, true)
+	require.ErrorIs(t, err, idplugin.ErrCommitted)
+	require.NoError(t, p.Close())
 	b.proxies[1].Arm(testserver.Cut{Text: finish.text, Down: true})
 	b.mend()
 	defer func(old time.Duration) { twophase.Retention = old }(twophase.Retention)
@@ -211,7 +202,10 @@ func clearOldDecisions(t *testing.T, b *bank) {
 	b.mend()
 	b.recoverNow(t, p)
 	require.True(t, b.audit(t)[number])
-	_, err = p.Recover(t.Context())
-	require.NoError(t, err)
+	// Connections that were cut while idle may fail once more.
+	require.Eventually(t, func() bool {
+		_, err := p.Recover(t.Context())
+		return err == nil
+	}, 15*time.Second, 10*time.Millisecond)
 	require.Zero(t, decisions())
 }

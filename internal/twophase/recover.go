@@ -56,17 +56,25 @@ const (
 	looksPerClear = 15
 )
 
+// Look returns each database's prepared parts, as far as it answers, for Watch to begin with.
+func (c *Cluster) Look(ctx context.Context) [][]ID {
+	seen := make([][]ID, len(c.pools))
+	for database := range seen {
+		seen[database], _ = c.list(ctx, database) // Watch will report the error
+	}
+	return seen
+}
+
 // Watch recovers until the context ends, and tells what each look at a database
-// came to. After the first look it leaves a part alone until it has seen it
-// twice, since most are about to be finished by their owners.
-func (c *Cluster) Watch(ctx context.Context, tell func(database int, r Report, err error)) {
+// came to. It leaves a part alone until it has seen it twice, since most are
+// about to be finished by their owners.
+func (c *Cluster) Watch(ctx context.Context, first [][]ID, tell func(database int, r Report, err error)) {
 	var databases sync.WaitGroup
-	for database := range c.pools {
+	for database, seen := range first {
 		databases.Go(func() {
-			var seen []ID
 			for look := 0; ; look++ {
 				r, err := c.settleAll(ctx, database, func(ids []ID) []ID {
-					old := slices.DeleteFunc(slices.Clone(ids), func(id ID) bool { return look > 0 && !slices.Contains(seen, id) })
+					old := slices.DeleteFunc(slices.Clone(ids), func(id ID) bool { return !slices.Contains(seen, id) })
 					seen = ids
 					return old
 				})
