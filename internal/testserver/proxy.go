@@ -81,6 +81,12 @@ func (p *Proxy) SetDown(down bool) {
 	}
 }
 
+func (p *Proxy) isDown() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.down
+}
+
 func (p *Proxy) track(client net.Conn, open bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -134,7 +140,8 @@ func (p *Proxy) pump(from, to net.Conn, cut func([]byte) *Cut) {
 	buf := make([]byte, 16<<10)
 	for {
 		n, err := from.Read(buf)
-		if err != nil {
+		// SetDown closes one connection after another, and a quick retry must not get past it on a later one.
+		if err != nil || p.isDown() {
 			return
 		}
 		if c := cut(buf[:n]); c != nil {
