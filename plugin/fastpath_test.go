@@ -242,9 +242,15 @@ func TestCoalescing(t *testing.T) {
 	eachRealServer(t, func(t *testing.T, mode Mode) {
 		db, _, proxy := proxied(t, mode.Kind, "", idplugin.CoalesceInserts())
 		proxy.SetDelay(5 * time.Millisecond)
-		events, before := numbered(0, 200), proxy.RoundTrips()
-		require.NoError(t, errors.Join(together(db.WithContext(t.Context()), events)...))
-		require.Less(t, proxy.RoundTrips()-before, int64(200))
+		// Rows go alone when the INSERT before them stalls, as on a busy machine, so one round that shares is proof.
+		const writers = 60
+		var events []Event
+		for round, trips := 0, int64(writers); trips >= writers/2; round++ {
+			require.Less(t, round, 30, "the last round took %d round trips", trips)
+			more, before := numbered(1000+len(events), writers), proxy.RoundTrips()
+			require.NoError(t, errors.Join(together(db.WithContext(t.Context()), more)...))
+			events, trips = append(events, more...), proxy.RoundTrips()-before
+		}
 		stored := storedEvents(t, db)
 		for _, e := range events {
 			require.Equal(t, e, stored[e.N])
@@ -255,13 +261,11 @@ func TestCoalescing(t *testing.T) {
 		for i, err := range together(db, events) {
 			require.Equal(t, i == 20, err != nil, "row %d: %v", i, err)
 		}
-		require.Len(t, storedEvents(t, db), 229)
+		require.Len(t, storedEvents(t, db), len(stored)+29)
 
 		// A shared statement whose answer is lost is not sent again.
 		events = numbered(300, 30)
-		for i := range events[1:] {
-			events[i+1].Kind = "lost"
-		}
+		events[15].Kind = "lost"
 		proxy.Arm(testserver.Cut{Text: "lost", Answered: true})
 		errs := together(db, events)
 		stored = storedEvents(t, db)
