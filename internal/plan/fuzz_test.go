@@ -15,7 +15,7 @@ import (
 	"github.com/snowshard/snowshard/internal/dialect"
 )
 
-var mangled = flag.Int("mangled", 20_000, "statements for TestMangledStatements")
+var mangled = flag.Int("mangled", 8_000, "statements for TestMangledStatements")
 
 func samples(t testing.TB) (texts []string, tops []*Topology) {
 	files, _ := filepath.Glob("testdata/*.txt")

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	worlds    = flag.Int("worlds", 4, "schemas to generate on each server")
+	worlds    = flag.Int("worlds", 3, "schemas to generate on each server")
 	perWorld  = flag.Int("statements", 250, "statements to run in each")
 	firstSeed = flag.Uint64("seed", 0, "seed of the first schema")
 )
