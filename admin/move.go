@@ -113,7 +113,7 @@ func (m *move) toward(ctx context.Context, target Target, imports bool) (Moved, 
 	case begun && !to.Same(m.To):
 		return Moved{}, fault.New(fault.ErrTopology, m.name, "run that one again, or abort it", "a move to %s has not ended, and this one differs", m.To.Strategy)
 	case begun:
-	case m.arrived():
+	case m.arrived(to):
 		return Moved{Already: true}, nil
 	case m.from != nil && imports:
 		return Moved{}, fault.New(fault.ErrTopology, m.name, "reshard it", "it is already sharded by %s", m.From.Strategy)

@@ -48,6 +48,9 @@ func (m *move) list(ctx context.Context) (err error) {
 	return nil
 }
 
+// isTemplate reports whether a source is a time rule's template, which has no rows and is in every database.
+func (m *move) isTemplate(source router.Location) bool { return m.From.Periodic && source.Shard == 0 }
+
 // existing returns those of the tables that exist, as a set.
 func (m *move) existing(ctx context.Context, tables []router.Location) (map[router.Location]*catalog.Table, error) {
 	found, err := topology.Read(ctx, m.stores, tables)
@@ -69,7 +72,7 @@ func (m *move) describe(ctx context.Context) (info *catalog.Table, err error) {
 	}
 	// A database that has been added has no template until it is migrated.
 	m.sources = slices.DeleteFunc(m.sources, func(at router.Location) bool {
-		return m.From.Periodic && at.Shard == 0 && at.Database > 0 && found[at] == nil
+		return m.isTemplate(at) && at.Database > 0 && found[at] == nil
 	})
 	if len(found) < len(m.sources) {
 		return nil, fault.New(fault.ErrNotMigrated, m.name, "", "%d of its %d tables exist", len(found), len(m.sources))

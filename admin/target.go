@@ -111,7 +111,7 @@ func (m *move) placed(rule *router.Rule, target Target, info *catalog.Table) (*r
 	}
 	databases := map[int]int{}
 	for _, at := range slices.Concat(m.From.Locations(), m.sources) {
-		if len(target.Shards) > 0 && (at.Shard > 0 || !m.From.Periodic) {
+		if len(target.Shards) > 0 && !m.isTemplate(at) {
 			databases[at.Shard] = at.Database
 		}
 	}
@@ -133,10 +133,10 @@ func (m *move) placed(rule *router.Rule, target Target, info *catalog.Table) (*r
 	return m.from.Rule.With(placement, acceptUniques(info))
 }
 
-// arrived reports whether every row is already where the target would put it.
-func (m *move) arrived() bool {
-	return m.from != nil && topology.RecordOf(m.to).SameRule(m.From) && !slices.ContainsFunc(m.sources, func(at router.Location) bool {
-		return (at.Shard > 0 || !m.From.Periodic) && m.to.Rule.At(at.Shard).Database != at.Database
+// arrived reports whether every row is already where the target, whose record is to, would put it.
+func (m *move) arrived(to topology.Record) bool {
+	return m.from != nil && to.SameRule(m.From) && !slices.ContainsFunc(m.sources, func(at router.Location) bool {
+		return !m.isTemplate(at) && m.to.Rule.At(at.Shard).Database != at.Database
 	})
 }
 
