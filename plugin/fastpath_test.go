@@ -92,17 +92,17 @@ func TestTransactionStaysWhereItMatters(t *testing.T) {
 
 func TestBatchInOneText(t *testing.T) {
 	eachMySQL(t, 1, func(t *testing.T, mode Mode) {
-		batchInOneText(t, mode, "&interpolateParams=true&multiStatements=true", 3)
+		batchInOneText(t, mode, "&interpolateParams=true&multiStatements=true")
 		if mode.Kind == testserver.MariaDB {
-			batchInOneText(t, mode, "&interpolateParams=true", 3)
-			batchInOneText(t, mode, "", 3) // once its text is cached
+			batchInOneText(t, mode, "&interpolateParams=true")
+			batchInOneText(t, mode, "") // once its text is cached
 		}
 	})
 }
 
-func batchInOneText(t *testing.T, mode Mode, parameters string, trips int) {
+func batchInOneText(t *testing.T, mode Mode, parameters string) {
 	db, _, proxy := proxied(t, mode.Kind, parameters, nil, idplugin.Shard(&Event{}, router.ByTail(8)))
-	require.EqualValues(t, trips, fewestTrips(t, proxy, func() *gorm.DB {
+	require.EqualValues(t, 3, fewestTrips(t, proxy, func() *gorm.DB {
 		tx := db.Create(make([]Event, 16))
 		require.EqualValues(t, 16, tx.RowsAffected)
 		return tx
