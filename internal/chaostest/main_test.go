@@ -54,6 +54,8 @@ func TestFaults(t *testing.T) {
 			}
 			if kind == testserver.Postgres {
 				t.Run("late", func(t *testing.T) { cancelTooLate(t, newBank(t, servers)) })
+			} else {
+				t.Run("joining", func(t *testing.T) { cutWhileJoining(t, servers) })
 			}
 		})
 	}
@@ -249,9 +251,10 @@ func (b *bank) steps() (before []step, decide, finish step) {
 }
 
 // cut runs a transfer in which one step's connection is cut.
-func (b *bank) cut(t *testing.T, db *gorm.DB, at step, answered, down bool) (number int64, err error) {
+func (b *bank) cut(t *testing.T, db *gorm.DB, at step, how testserver.Cut) (number int64, err error) {
 	t.Helper()
-	b.proxies[at.database].Arm(testserver.Cut{Text: at.text, Answered: answered, Down: down})
+	how.Text = at.text
+	b.proxies[at.database].Arm(how)
 	number = b.next()
 	err = transfer(db, number, 2, 1, 5)
 	require.True(t, b.proxies[at.database].Disarm(), "%q was never sent: %v", at.text, err)

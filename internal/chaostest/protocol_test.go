@@ -9,20 +9,22 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
 	"github.com/snowshard/snowshard/internal/testserver"
 	"github.com/snowshard/snowshard/internal/twophase"
 	idplugin "github.com/snowshard/snowshard/plugin"
+	"github.com/snowshard/snowshard/router"
 )
 
 func cutAtEachStep(t *testing.T, b *bank) {
 	db, p := b.start(t)
-	check := func(at step, answered, down bool, want idplugin.Outcome, stored bool) {
+	check := func(at step, how testserver.Cut, want idplugin.Outcome, stored bool) {
 		t.Helper()
-		name := fmt.Sprintf("%q answered=%t down=%t", at.text, answered, down)
-		number, err := b.cut(t, db, at, answered, down)
+		name := fmt.Sprintf("%q %+v", at.text, how)
+		number, err := b.cut(t, db, at, how)
 		b.mend()
-		if err == nil && want == idplugin.NothingWritten && !down { // a BEGIN is sent again
+		if err == nil && want == idplugin.NothingWritten && !how.Down { // a BEGIN is sent again
 			want, stored = idplugin.Committed, true
 		}
 		require.Equal(t, want, idplugin.OutcomeOf(err), "%s: %v", name, err)
@@ -43,16 +45,50 @@ func cutAtEachStep(t *testing.T, b *bank) {
 
 	before, decide, finish := b.steps()
 	for _, answered := range []bool{false, true} {
-		for _, at := range before {
-			check(at, answered, false, idplugin.NothingWritten, false)
-			check(at, answered, true, idplugin.NothingWritten, false)
+		down := testserver.Cut{Answered: answered, Down: true}
+		// While a cut lingers, the server keeps the connection's locks and its transaction's name.
+		for _, how := range []testserver.Cut{{Answered: answered}, {Answered: answered, Linger: 100 * time.Millisecond}, down} {
+			for _, at := range before {
+				check(at, how, idplugin.NothingWritten, false)
+			}
+			switch {
+			case how.Down:
+				check(decide, how, idplugin.Unknown, answered)
+			case answered:
+				check(decide, how, idplugin.Committed, true)
+			default:
+				check(decide, how, idplugin.NothingWritten, false)
+			}
+			check(finish, how, idplugin.Committed, true)
 		}
-		check(decide, answered, true, idplugin.Unknown, answered)
-		check(finish, answered, false, idplugin.Committed, true)
-		check(finish, answered, true, idplugin.Committed, true)
 	}
-	check(decide, false, false, idplugin.NothingWritten, false)
-	check(decide, true, false, idplugin.Committed, true)
+}
+
+// The answer to the start of an XA part is lost, and the server does not notice.
+func cutWhileJoining(t *testing.T, servers []*testserver.Server) {
+	third := servers[1].Proxy(t)
+	db, err := gorm.Open(servers[0].NewDatabase(t).Dialector(), &gorm.Config{Logger: logger.Discard})
+	require.NoError(t, err)
+	p := idplugin.New(idplugin.WithDatabases(servers[1].NewDatabase(t).Dialector(), third.To(servers[1].NewDatabase(t)).Dialector()),
+		idplugin.Shard(&Account{}, router.ByTail(3)))
+	require.NoError(t, db.Use(p))
+	defer p.Pools()[0].Close()
+	defer p.Close()
+	require.NoError(t, db.AutoMigrate(&Account{}))
+	lose := func(accounts ...Account) error {
+		third.Arm(testserver.Cut{Text: "XA START", Answered: true, Linger: time.Hour})
+		err := db.Create(&accounts).Error
+		require.True(t, third.Disarm())
+		return err
+	}
+
+	require.NoError(t, lose(Account{ID: 3}, Account{ID: 2}), "the only named part starts again under a new name")
+	err = lose(Account{ID: 6}, Account{ID: 4}, Account{ID: 5})
+	require.ErrorIs(t, err, idplugin.ErrUnavailable, "the part in database 1 keeps the name")
+	require.ErrorContains(t, err, "database 2")
+	require.True(t, idplugin.Retryable(err))
+	require.NoError(t, db.Create([]Account{{ID: 6}, {ID: 4}, {ID: 5}}).Error)
+	require.EqualValues(t, 5, db.Find(&[]Account{}).RowsAffected)
 }
 
 // One database leaves no record, so a lost answer stays unknown.
@@ -92,7 +128,7 @@ func cutOneDatabase(t *testing.T, b *bank) {
 func (b *bank) abandon(t *testing.T, decided bool) int64 {
 	db, p := b.start(t)
 	_, commit, _ := b.steps()
-	number, err := b.cut(t, db, commit, decided, true)
+	number, err := b.cut(t, db, commit, testserver.Cut{Answered: decided, Down: true})
 	require.ErrorIs(t, err, idplugin.ErrInDoubt)
 	require.NoError(t, p.Close())
 	require.NotEmpty(t, b.prepared(t))
@@ -184,7 +220,7 @@ func clearOldDecisions(t *testing.T, b *bank) {
 
 	// A decision outlives its time while a part that needs it cannot be reached.
 	_, _, finish := b.steps()
-	number, err := b.cut(t, db, finish, false, true)
+	number, err := b.cut(t, db, finish, testserver.Cut{Down: true})
 	require.ErrorIs(t, err, idplugin.ErrCommitted)
 	require.NoError(t, p.Close())
 	b.proxies[1].Arm(testserver.Cut{Text: finish.text, Down: true})

@@ -15,6 +15,8 @@ type TwoPhase struct {
 	// begun, after Isolation, by Start, and ended by OnePhase, by Abort, or by End and Prepare.
 	Start, Isolation, End string
 	OnePhase, Abort       []string
+	// Taken occurs in the text of Start's error when another connection has the name.
+	Taken string
 
 	Prepare          string
 	Commit, Rollback string
@@ -32,6 +34,7 @@ var mysqlTwoPhase = &TwoPhase{
 	Lack: `SELECT IF(VERSION() REGEXP '^(5[.][0-6][.]|10[.][0-4][.])',
   'it forgets a prepared transaction when its client goes; MySQL 5.7 and MariaDB 10.5 do not', '')`,
 	Start:     "XA START" + xid,
+	Taken:     "Error 1440",
 	Isolation: "SET TRANSACTION ISOLATION LEVEL ",
 	OnePhase:  []string{"XA END" + xid, "XA COMMIT" + xid + " ONE PHASE"},
 	Abort:     []string{"XA END" + xid, "XA ROLLBACK" + xid},

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -31,6 +32,8 @@ type branch struct {
 }
 
 func (b *branch) begun() bool { return b.Querier != nil }
+
+func (b *branch) isXA() bool { return b.begun() && b.tx == nil }
 
 // xaConn is a connection inside an XA transaction, which no *sql.Tx can stand for.
 type xaConn struct {
@@ -174,7 +177,9 @@ func (b *branch) interruptibly(ctx context.Context, run func() error) error {
 var isolationLevels = []sql.IsolationLevel{sql.LevelReadUncommitted, sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable}
 
 func (t *Tx) beginXA(ctx context.Context, database int, tp *dialect.TwoPhase) error {
-	if t.id.Token == "" {
+	// A part whose connection was lost keeps its name until the server notices,
+	// which may take hours. So the name is new, unless another part bears it.
+	if !slices.ContainsFunc(t.branches, func(b branch) bool { return b.isXA() }) {
 		t.id = twophase.NewID(t.id.Decider)
 	}
 	b, statements := &t.branches[database], []string{tp.Start}
@@ -183,7 +188,9 @@ func (t *Tx) beginXA(ctx context.Context, database int, tp *dialect.TwoPhase) er
 		statements = []string{tp.Isolation + t.options.Isolation.String(), tp.Start}
 	}
 	if err := t.send(ctx, database, b.lease, statements...); err != nil {
-		b.lease.discard()
+		if b.lease.discard(); dialect.Says(err, tp.Taken) {
+			return fault.In(database, fault.ErrUnavailable, "roll back and retry", fmt.Errorf("the connection was lost as the transaction began there: %w", err))
+		}
 		return err
 	}
 	b.Querier = &xaConn{b.lease.Conn, b}

@@ -146,7 +146,7 @@ func (t *Tx) mayDefine(database int) error {
 	if other := slices.IndexFunc(t.writers, func(w int) bool { return w != database }); other >= 0 {
 		return t.engine.crossDatabase(t.writers[other], database)
 	}
-	if b := &t.branches[database]; b.begun() && b.tx == nil {
+	if t.branches[database].isXA() {
 		return t.engine.crossDatabase(t.id.Decider, database)
 	}
 	t.mode = OneDatabase

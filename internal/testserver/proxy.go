@@ -17,6 +17,8 @@ type Proxy struct {
 	server, addr    string
 	cut             atomic.Pointer[Cut]
 	delay, requests atomic.Int64
+	// over is closed when the test ends.
+	over <-chan struct{}
 
 	mu      sync.Mutex
 	down    bool
@@ -30,13 +32,15 @@ type Cut struct {
 	Answered bool
 	// Down also takes the proxy down.
 	Down bool
+	// Linger is how long after the client the server learns of the cut.
+	Linger time.Duration
 }
 
 // Proxy returns a proxy that closes when the test ends.
 func (s *Server) Proxy(t testing.TB) *Proxy {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	p := &Proxy{server: s.Addr(), addr: l.Addr().String(), clients: map[net.Conn]bool{}}
+	p := &Proxy{server: s.Addr(), addr: l.Addr().String(), over: t.Context().Done(), clients: map[net.Conn]bool{}}
 	var running sync.WaitGroup
 	running.Go(func() {
 		for client, err := l.Accept(); err == nil; client, err = l.Accept() {
@@ -106,11 +110,12 @@ func (p *Proxy) serve(client net.Conn) {
 	if err != nil {
 		return
 	}
-	var pending atomic.Pointer[Cut]
+	var pending, made atomic.Pointer[Cut]
 	var answers sync.WaitGroup
 	var asked atomic.Bool
 	answers.Go(func() {
-		p.pump(server, client, func([]byte) *Cut {
+		defer client.Close()
+		p.pump(server, client, &made, func([]byte) *Cut {
 			if asked.Swap(false) {
 				p.requests.Add(1)
 				time.Sleep(time.Duration(p.delay.Load()))
@@ -118,7 +123,7 @@ func (p *Proxy) serve(client net.Conn) {
 			return pending.Load()
 		})
 	})
-	p.pump(client, server, func(request []byte) *Cut {
+	p.pump(client, server, &made, func(request []byte) *Cut {
 		asked.Store(true)
 		c := p.cut.Load()
 		if c == nil || !bytes.Contains(bytes.ToLower(request), []byte(strings.ToLower(c.Text))) || !p.cut.CompareAndSwap(c, nil) {
@@ -130,13 +135,18 @@ func (p *Proxy) serve(client net.Conn) {
 		}
 		return c
 	})
+	if _ = client.Close(); made.Load() != nil {
+		select {
+		case <-time.After(made.Load().Linger):
+		case <-p.over:
+		}
+	}
+	_ = server.Close()
 	answers.Wait()
 }
 
-// pump copies until either side closes, or until cut returns a Cut.
-func (p *Proxy) pump(from, to net.Conn, cut func([]byte) *Cut) {
-	defer from.Close()
-	defer to.Close()
+// pump copies until either side closes, or until cut returns a Cut, which it stores in made.
+func (p *Proxy) pump(from, to net.Conn, made *atomic.Pointer[Cut], cut func([]byte) *Cut) {
 	buf := make([]byte, 16<<10)
 	for {
 		n, err := from.Read(buf)
@@ -145,7 +155,7 @@ func (p *Proxy) pump(from, to net.Conn, cut func([]byte) *Cut) {
 			return
 		}
 		if c := cut(buf[:n]); c != nil {
-			if c.Down {
+			if made.Store(c); c.Down {
 				p.SetDown(true)
 			}
 			return
