@@ -156,11 +156,14 @@ func TestCachedStatementsLeaveTheServerRoom(t *testing.T) {
 				}
 			}
 		}
-		before := heldStatements(t, pool)
-		flood(0, 1500)
-		held := heldStatements(t, pool) - before
-		require.Greater(t, held, 100)
-		require.LessOrEqual(t, held, 2*512)
+		// A crowded cache empties itself of idle statements now and then, so it is the peak that tells.
+		before, peak := heldStatements(t, pool), 0
+		for from := 0; from < 1500 || peak <= 100; from += 100 {
+			require.Less(t, from, 20_000, "at most %d statements were kept", peak)
+			flood(from, from+100)
+			peak = max(peak, heldStatements(t, pool)-before)
+		}
+		require.LessOrEqual(t, peak, 2*512)
 
 		// Another process changes the table under them.
 		_, err := pool.Exec("ALTER TABLE events_0 ADD extra int DEFAULT 7 FIRST")
@@ -172,7 +175,7 @@ func TestCachedStatementsLeaveTheServerRoom(t *testing.T) {
 		_, err = pool.Exec(fmt.Sprint("SET GLOBAL max_prepared_stmt_count = ", before+20))
 		require.NoError(t, err)
 		defer func() { _, _ = pool.Exec("SET GLOBAL max_prepared_stmt_count = DEFAULT") }()
-		flood(2000, 2100)
+		flood(20_000, 20_100)
 		require.LessOrEqual(t, heldStatements(t, pool), before+20)
 	})
 }
