@@ -47,6 +47,10 @@ func TestChoiceIsDemandedWhereCommitsCannotBeAtomic(t *testing.T) {
 			require.NoError(t, err)
 		}
 		demands(t, "XA_RECOVER_ADMIN", first, testserver.Shared(t, testserver.MySQL).As("no_xa", "secret", second.Name))
+
+		attached := testserver.NewDatabase(t, testserver.MySQL)
+		attached.DSN += "&xa_detach_on_prepare=OFF"
+		demands(t, "xa_detach_on_prepare=ON", testserver.NewDatabase(t, testserver.MySQL), attached)
 	})
 }
 

@@ -57,6 +57,9 @@ func TestFaults(t *testing.T) {
 			} else {
 				t.Run("joining", func(t *testing.T) { cutWhileJoining(t, servers) })
 			}
+			if kind == testserver.MariaDB {
+				t.Run("owner", func(t *testing.T) { outlastTheOwner(t, newBank(t, servers)) })
+			}
 		})
 	}
 }

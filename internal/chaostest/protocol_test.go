@@ -91,6 +91,39 @@ func cutWhileJoining(t *testing.T, servers []*testserver.Server) {
 	require.EqualValues(t, 5, db.Find(&[]Account{}).RowsAffected)
 }
 
+// MariaDB can lose an XA COMMIT that comes as the part's own connection closes,
+// so none may be sent while that connection lives, or just after.
+func outlastTheOwner(t *testing.T, b *bank) {
+	db, p := b.start(t)
+	commits := func() int { return column[int](t, b.direct[1], "SHOW GLOBAL STATUS LIKE 'Com_xa_commit'")[0] }
+	_, _, finish := b.steps()
+	before := commits()
+	number, err := b.cut(t, db, finish, testserver.Cut{Linger: time.Hour})
+	require.ErrorIs(t, err, idplugin.ErrCommitted)
+	report, err := p.Recover(t.Context())
+	require.ErrorContains(t, err, "still has the connection")
+	require.Equal(t, 1, report.Pending)
+	require.Equal(t, before, commits())
+
+	// The manual's remedy.
+	owner := column[string](t, b.direct[1], "SELECT IS_USED_LOCK('"+b.prepared(t)[0]+"')")[0]
+	start := time.Now()
+	_, err = b.direct[1].Exec("KILL " + owner)
+	require.NoError(t, err)
+	b.recoverNow(t, p)
+	require.Greater(t, time.Since(start), 190*time.Millisecond)
+	require.Greater(t, commits(), before)
+	require.True(t, b.audit(t)[number])
+
+	require.NoError(t, db.Connection(func(conn *gorm.DB) error {
+		require.NoError(t, transfer(conn.Session(&gorm.Session{}), b.next(), 2, 1, 5))
+		var locks []int
+		require.NoError(t, conn.Raw("SELECT RELEASE_ALL_LOCKS() FROM accounts WHERE id = 1").Scan(&locks).Error)
+		require.Equal(t, []int{0}, locks, "a commit frees its lock")
+		return nil
+	}))
+}
+
 // One database leaves no record, so a lost answer stays unknown.
 func cutOneDatabase(t *testing.T, b *bank) {
 	db, p := b.start(t)

@@ -20,6 +20,9 @@ type TwoPhase struct {
 
 	Prepare          string
 	Commit, Rollback string
+	// Owned, where set, selects whether the connection that prepared a part may still
+	// have it. Once it does not, Grace must run before another connection finishes the part.
+	Owned, Grace string
 	// List selects, in its last column, the name of each prepared part.
 	List string
 	// Stamped is the server's time in seconds, less {age}, joined to the string {text}.
@@ -30,18 +33,36 @@ type TwoPhase struct {
 
 const xid = " '{id}','{branch}'"
 
+// Where a prepared part stays with its connection, the server offers it to others
+// a moment before InnoDB lets go of it, as that connection closes. An XA COMMIT in
+// that moment reports success and commits nothing, and the part is then hidden,
+// with its locks, until the server restarts.
+//
+// MySQL can detach a part as it is prepared, and Lack demands that. On MariaDB,
+// which alone reads /*M! */, the owner holds a named lock from End until it has
+// finished. The server frees that lock within the same moment, which Grace then
+// outlasts. It sleeps twice, since a stall of the whole server can use up one sleep.
+const (
+	ownerLock    = "'{id}{branch}'"
+	beforeFinish = "/*M! BEGIN NOT ATOMIC */ "
+	afterFinish  = " /*M! ; DO RELEASE_LOCK(" + ownerLock + "); END */"
+)
+
 var mysqlTwoPhase = &TwoPhase{
-	Lack: `SELECT IF(VERSION() REGEXP '^(5[.][0-6][.]|10[.][0-4][.])',
-  'it forgets a prepared transaction when its client goes; MySQL 5.7 and MariaDB 10.5 do not', '')`,
+	Lack: `SELECT CASE WHEN VERSION() REGEXP '^10[.][0-4][.]' THEN 'it forgets a prepared transaction when its client goes; MariaDB 10.5 does not'
+  /*M! WHEN TRUE THEN '' */ /*!80029 WHEN @@xa_detach_on_prepare THEN '' */
+  ELSE 'it can lose a commit after a lost connection without xa_detach_on_prepare=ON, the default since MySQL 8.0.29' END`,
 	Start:     "XA START" + xid,
 	Taken:     "Error 1440",
 	Isolation: "SET TRANSACTION ISOLATION LEVEL ",
 	OnePhase:  []string{"XA END" + xid, "XA COMMIT" + xid + " ONE PHASE"},
 	Abort:     []string{"XA END" + xid, "XA ROLLBACK" + xid},
-	End:       "XA END" + xid,
+	End:       "/*M! BEGIN NOT ATOMIC DO GET_LOCK(" + ownerLock + ", 0); */ XA END" + xid + " /*M! ; END */",
 	Prepare:   "XA PREPARE" + xid,
-	Commit:    "XA COMMIT" + xid,
-	Rollback:  "XA ROLLBACK" + xid,
+	Commit:    beforeFinish + "XA COMMIT" + xid + afterFinish,
+	Rollback:  beforeFinish + "XA ROLLBACK" + xid + afterFinish,
+	Owned:     "SELECT FALSE /*M! OR IS_USED_LOCK(" + ownerLock + ") IS NOT NULL */",
+	Grace:     "DO 0 /*M! , SLEEP(0.1), SLEEP(0.1) */",
 	List:      "XA RECOVER",
 	Stamped:   "CONCAT(UNIX_TIMESTAMP() - {age}, '{text}')",
 }

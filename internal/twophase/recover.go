@@ -111,16 +111,23 @@ func (c *Cluster) settleAll(ctx context.Context, database int, choose func([]ID)
 	if err != nil {
 		return r, err
 	}
+	ids = choose(ids)
+	bounded, cancel := context.WithTimeout(ctx, stepWait)
+	defer cancel()
+	owned, err := c.awaitOwners(bounded, database, ids)
+	if err != nil {
+		return Report{Pending: len(ids)}, fmt.Errorf("snowshard: look for the owners of the prepared transactions of database %d: %w", database, err)
+	}
 	var mu sync.Mutex
 	var parts errgroup.Group
 	parts.SetLimit(3) // leaves the engine one of a side pool's connections
-	for _, id := range choose(ids) {
+	for _, id := range ids {
 		parts.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, stepWait)
 			defer cancel()
 			commit, err := c.Decide(ctx, id)
 			if err == nil {
-				err = c.Settle(ctx, id, database, commit)
+				err = c.settle(ctx, id, database, commit, owned[id])
 			}
 			mu.Lock()
 			defer mu.Unlock()

@@ -3,6 +3,7 @@ package twophase
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -46,13 +47,61 @@ func (c *Cluster) proposeAbort(ctx context.Context, id ID) error {
 	return tx.Commit()
 }
 
-// Settle commits or rolls back one part, unless it is no longer prepared.
+// Settle commits or rolls back one part, unless it is no longer prepared. It is
+// for those who do not have the connection that prepared it.
 func (c *Cluster) Settle(ctx context.Context, id ID, database int, commit bool) error {
-	_, err := c.pools[database].ExecContext(ctx, c.Finish(id, database, commit))
-	if err == nil {
-		return nil
+	owned, err := c.awaitOwners(ctx, database, []ID{id})
+	if err != nil {
+		return err
 	}
-	// The error does not tell: MariaDB denies a part whose connection still lives.
+	return c.settle(ctx, id, database, commit, owned[id])
+}
+
+// closeWait is how long a server gets to notice a connection that has just been closed.
+const closeWait = 50 * time.Millisecond
+
+// awaitOwners returns those of the parts that are still their own connections'.
+// The others can then be finished by anyone.
+func (c *Cluster) awaitOwners(ctx context.Context, database int, ids []ID) (owned map[ID]bool, err error) {
+	tp, pool := c.dialect.TwoPhase, c.pools[database]
+	if tp.Owned == "" {
+		return nil, nil
+	}
+	owned = map[ID]bool{}
+	giveUp := time.Now().Add(closeWait)
+	for _, id := range ids {
+		for {
+			var held bool
+			if err := pool.QueryRowContext(ctx, c.SQL(tp.Owned, id, database)).Scan(&held); err != nil {
+				return nil, err
+			}
+			if !held {
+				break
+			}
+			if time.Now().After(giveUp) {
+				owned[id] = true
+				break
+			}
+			time.Sleep(closeWait / 10)
+		}
+	}
+	if len(owned) < len(ids) {
+		_, err = pool.ExecContext(ctx, tp.Grace)
+	}
+	return owned, err
+}
+
+var errOwned = errors.New("the server still has the connection that prepared it")
+
+// settle must follow awaitOwners.
+func (c *Cluster) settle(ctx context.Context, id ID, database int, commit, owned bool) error {
+	err := errOwned
+	if !owned {
+		if _, err = c.pools[database].ExecContext(ctx, c.Finish(id, database, commit)); err == nil {
+			return nil
+		}
+	}
+	// The error does not tell a part that is finished from one that another connection has.
 	if ids, listErr := c.Prepared(ctx, database); listErr == nil && !slices.Contains(ids, id) {
 		return nil
 	}

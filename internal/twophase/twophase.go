@@ -87,7 +87,7 @@ func (c *Cluster) Lack(ctx context.Context, database int) (lack string, err erro
 
 // SQL fills one of the dialect's TwoPhase statements in for one part.
 func (c *Cluster) SQL(statement string, id ID, database int) string {
-	return strings.Replace(strings.Replace(statement, "{id}", id.String(), 1), "{branch}", c.branches[database], 1)
+	return strings.ReplaceAll(strings.ReplaceAll(statement, "{id}", id.String()), "{branch}", c.branches[database])
 }
 
 // Finish returns the statement that commits or rolls back a prepared part.

@@ -20,7 +20,11 @@ func TestNames(t *testing.T) {
 		"postgres": "COMMIT PREPARED '" + name + "-1-361204d8f2a36447'",
 	} {
 		d, _ := dialect.Named(server)
-		require.Equal(t, want, New(d, "CLUSTER", nil, []string{"shop0", "shop1"}).Finish(id, 1, true))
+		cluster := New(d, "CLUSTER", nil, []string{"shop0", "shop1"})
+		require.Contains(t, cluster.Finish(id, 1, true), want)
+		if server == "mysql" {
+			require.Contains(t, cluster.SQL(d.TwoPhase.End, id, 1), "GET_LOCK('"+name+"-1-361204d8f2a36447', 0)")
+		}
 	}
 
 	fresh := NewID(7)
