@@ -32,7 +32,7 @@ func runWriter(text string) int {
 	if err := json.Unmarshal([]byte(text), &config); err != nil {
 		return 1
 	}
-	db, _, err := open(config.Databases)
+	db, _, err := open(config.Databases, impatient)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1

@@ -115,9 +115,12 @@ func newBank(t *testing.T, servers []*testserver.Server) *bank {
 	return b
 }
 
+// impatient is for the tests that provoke deadlocks.
+var impatient = idplugin.WithLockWait(time.Second)
+
 func newPlugin(databases []testserver.Database, options ...idplugin.Option) *idplugin.Plugin {
 	return idplugin.New(append([]idplugin.Option{
-		idplugin.WithDatabases(databases[1].Dialector()), idplugin.WithLockWait(time.Second),
+		idplugin.WithDatabases(databases[1].Dialector()), idplugin.WithLockWait(time.Minute),
 		// Killed writers would use up the worker numbers, which is not what is tested here.
 		idplugin.WithGenerator(idgen.NewSequence(idgen.ID(time.Now().UnixNano()))),
 		idplugin.Shard(&Account{}, router.ByTail(4)), idplugin.Shard(&Entry{}, router.ByKeyMod("account_id", 4)),

@@ -83,7 +83,7 @@ func soakWithoutLeaks(t *testing.T, b *bank) {
 		return counts
 	}
 	before, goroutines := held(), goleak.IgnoreCurrent()
-	db, p, err := open(b.databases, idplugin.Shard(&Note{}, router.ByID(2)), idplugin.CoalesceInserts())
+	db, p, err := open(b.databases, idplugin.Shard(&Note{}, router.ByID(2)), idplugin.CoalesceInserts(), impatient)
 	require.NoError(t, err)
 	require.NoError(t, db.AutoMigrate(&Note{}))
 	pool, err := db.DB()

@@ -17,7 +17,7 @@ import (
 )
 
 func endDeadlock(t *testing.T, b *bank) {
-	db, p := b.start(t)
+	db, p := b.start(t, impatient)
 	setting := "SELECT CONCAT(@@innodb_lock_wait_timeout, '/', @@lock_wait_timeout)"
 	if b.kind == testserver.Postgres {
 		setting = "SHOW lock_timeout"
@@ -52,7 +52,7 @@ func endDeadlock(t *testing.T, b *bank) {
 
 // Transactions cross in both directions, on rows of their own, beside statements on every shard.
 func shareSmallPools(t *testing.T, b *bank) {
-	db, p := b.start(t, idplugin.WithLockWait(time.Minute))
+	db, p := b.start(t)
 	pool, err := db.DB()
 	require.NoError(t, err)
 	pool.SetMaxOpenConns(1)
@@ -75,7 +75,7 @@ func shareSmallPools(t *testing.T, b *bank) {
 }
 
 func cancelAnywhere(t *testing.T, b *bank) {
-	db, p := b.start(t, idplugin.WithLockWait(time.Minute))
+	db, p := b.start(t)
 	start := time.Now()
 	for range 10 {
 		require.NoError(t, transfer(db, b.next(), 1, 2, 1))
