@@ -249,16 +249,26 @@ func (t *Tx) conclude(database int, commit bool) error {
 
 // leave forgets a branch that has ended.
 func (t *Tx) leave(database int) {
-	b := &t.branches[database]
-	if restore := t.engine.Dialect().LockWait.Restore; restore != "" && !b.bounded.IsZero() {
-		ctx, cancel := t.afterwards()
-		if _, err := b.lease.ExecContext(ctx, restore); err != nil {
-			b.lease.discard()
-		}
-		cancel()
+	if t.unbind(database) != nil {
+		t.branches[database].lease.discard()
 	}
 	t.joined--
 	t.vacate(database)
+}
+
+// unbind gives a branch's connection its own limit on waits for locks back.
+func (t *Tx) unbind(database int) error {
+	b, restore := &t.branches[database], t.engine.Dialect().LockWait.Restore
+	if restore == "" || b.bounded.IsZero() {
+		return nil
+	}
+	ctx, cancel := t.afterwards()
+	defer cancel()
+	_, err := b.lease.ExecContext(ctx, restore)
+	if err == nil {
+		b.bounded = time.Time{}
+	}
+	return err
 }
 
 func (t *Tx) vacate(database int) {
