@@ -111,7 +111,7 @@ func (s *Source) skip(i int, words ...string) int {
 }
 
 func (s *Source) setTable(d *Definition, first, last int) {
-	d.Table, d.Mention = s.table(first, last), s.mention(last)
+	d.Table, d.Mention = s.table(first, last), s.mention(first, last)
 }
 
 // object notes token i as an index's or constraint's name, if it is a name.

@@ -129,7 +129,7 @@ func (p *parser) ref(sel *Select, first, last int) int {
 	}
 	r := Ref{Span: p.span(run{first, last + 1}), Name: p.name(last), first: first, last: last}
 	if last > first {
-		r.Of, r.Table = p.name(last-2), p.mention(last-2)
+		r.Of, r.Table = p.name(last-2), p.mention(first, last-2)
 	}
 	sel.Refs = append(sel.Refs, r)
 	return last
@@ -138,7 +138,7 @@ func (p *parser) ref(sel *Select, first, last int) int {
 // tableRef notes a mention of one of the Select's tables, and returns its last token.
 func (p *parser) tableRef(sel *Select, first int) int {
 	last := p.dotted(first)
-	sel.Refs = append(sel.Refs, Ref{Span: p.span(run{first, last + 1}), Of: p.name(last), Table: p.mention(last), first: first, last: last})
+	sel.Refs = append(sel.Refs, Ref{Span: p.span(run{first, last + 1}), Of: p.name(last), Table: p.mention(first, last), first: first, last: last})
 	return last
 }
 

@@ -99,7 +99,7 @@ func (p *parser) factor(sel *Select, r run) *From {
 		i = p.after(last + 1)
 		p.scan(sel, run{last + 1, i})
 	case p.isName(i), p.at(i).kind == tokenString && p.syntax.Flavor == SQLite:
-		f.Table, f.Mention, f.Label = p.table(i, last), p.mention(last), p.at(last).Span
+		f.Table, f.Mention, f.Label = p.table(i, last), p.mention(i, last), p.at(last).Span
 		i = last + 1
 	default:
 		p.fail("a table in it has no plain name")

@@ -132,10 +132,11 @@ func (p *parser) delete(top *Select, i int) {
 	p.clauses(top, run{end, n})
 }
 
-func (s *Source) mention(i int) Mention {
-	m := Mention{Name: s.at(i).Span}
-	if s.is(i-1, ".") {
-		m.Schema = s.at(i - 2).Span
+// mention returns the dotted name of a table. What stands before first is no part of it, even with a dot between.
+func (s *Source) mention(first, last int) Mention {
+	m := Mention{Name: s.at(last).Span}
+	if last > first {
+		m.Schema = s.at(last - 2).Span
 	}
 	return m
 }
