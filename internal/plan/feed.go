@@ -89,7 +89,7 @@ func (g *gathering) addFeeds(t *part, databases []int) error {
 var firstDatabase = &Table{locations: []location{{}}}
 
 func (g *gathering) expectation(t *part) Expectation {
-	w := g.writer(nil)
+	w := g.writer(g.args)
 	w.shard = t.shards[0]
 	w.database = t.databaseOf(w.shard)
 	w.sql.WriteString("SELECT * FROM ")

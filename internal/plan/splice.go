@@ -126,6 +126,12 @@ func (p *Plan) mark(renamed *source) error {
 		p.repeats = p.repeats || param.Arg != i
 	}
 	slices.SortFunc(p.marks, func(a, b mark) int { return cmp.Compare(a.Start, b.Start) })
+	// Writing relies on marks that lie apart, which in malformed text they may not.
+	for i := 1; i < len(p.marks); i++ {
+		if p.marks[i].Start < p.marks[i-1].End {
+			return p.unsupported("check its syntax", "the name at byte %d can be read in two ways", p.marks[i].Start)
+		}
+	}
 	return nil
 }
 
