@@ -12,18 +12,19 @@ import (
 // a later release must find what this one left prepared.
 func TestNames(t *testing.T) {
 	const name = "snowshard-2-01a2d636e16cS46ZSR4UOEDZXFXX"
+	const xid, whole = "'" + name + "','-1-361204d8f2a36447'", "'" + name + "-1-361204d8f2a36447'"
 	id, ok := ParseID(name)
 	require.True(t, ok)
 	require.Equal(t, ID{2, "01a2d636e16cS46ZSR4UOEDZXFXX"}, id)
 	for server, want := range map[string]string{
-		"mysql":    "XA COMMIT '" + name + "','-1-361204d8f2a36447'",
-		"postgres": "COMMIT PREPARED '" + name + "-1-361204d8f2a36447'",
+		"mysql":    "/*M! BEGIN NOT ATOMIC */ XA COMMIT " + xid + " /*M! ; DO RELEASE_LOCK(" + whole + "); END */",
+		"postgres": "COMMIT PREPARED " + whole,
 	} {
 		d, _ := dialect.Named(server)
 		cluster := New(d, "CLUSTER", nil, []string{"shop0", "shop1"})
-		require.Contains(t, cluster.Finish(id, 1, true), want)
+		require.Equal(t, want, cluster.Finish(id, 1, true))
 		if server == "mysql" {
-			require.Contains(t, cluster.SQL(d.TwoPhase.End, id, 1), "GET_LOCK('"+name+"-1-361204d8f2a36447', 0)")
+			require.Equal(t, "/*M! BEGIN NOT ATOMIC DO GET_LOCK("+whole+", 0); */ XA END "+xid+" /*M! ; END */", cluster.SQL(d.TwoPhase.End, id, 1))
 		}
 	}
 
