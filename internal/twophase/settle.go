@@ -63,32 +63,36 @@ const closeWait = 50 * time.Millisecond
 // awaitOwners returns those of the parts that are still their own connections'.
 // The others can then be finished by anyone.
 func (c *Cluster) awaitOwners(ctx context.Context, database int, ids []ID) (owned map[ID]bool, err error) {
-	tp, pool := c.dialect.TwoPhase, c.pools[database]
+	tp := c.dialect.TwoPhase
 	if tp.Owned == "" {
 		return nil, nil
 	}
 	owned = map[ID]bool{}
 	giveUp := time.Now().Add(closeWait)
 	for _, id := range ids {
-		for {
-			var held bool
-			if err := pool.QueryRowContext(ctx, c.SQL(tp.Owned, id, database)).Scan(&held); err != nil {
-				return nil, err
-			}
-			if !held {
-				break
-			}
-			if time.Now().After(giveUp) {
-				owned[id] = true
-				break
-			}
-			time.Sleep(closeWait / 10)
+		held, err := c.staysOwned(ctx, id, database, giveUp)
+		if err != nil {
+			return nil, err
+		}
+		if held {
+			owned[id] = true
 		}
 	}
 	if len(owned) < len(ids) {
-		_, err = pool.ExecContext(ctx, tp.Grace)
+		_, err = c.pools[database].ExecContext(ctx, tp.Grace)
 	}
 	return owned, err
+}
+
+// staysOwned asks, at least once, until a part's connection has let go of it or the time has come.
+func (c *Cluster) staysOwned(ctx context.Context, id ID, database int, until time.Time) (held bool, err error) {
+	query := c.SQL(c.dialect.TwoPhase.Owned, id, database)
+	for {
+		if err := c.pools[database].QueryRowContext(ctx, query).Scan(&held); err != nil || !held || time.Now().After(until) {
+			return held, err
+		}
+		time.Sleep(closeWait / 10)
+	}
 }
 
 var errOwned = errors.New("the server still has the connection that prepared it")
