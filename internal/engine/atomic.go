@@ -80,7 +80,7 @@ func (t *Tx) propose(others []int) error {
 	}
 	for i, err := range t.each(databases, func(database int) error {
 		if database != t.id.Decider {
-			if err := t.unbind(database); err != nil { // it will wait for no more rows
+			if err := t.unbind(t.ctx, database); err != nil { // it will wait for no more rows
 				return err
 			}
 			return t.send(t.ctx, database, t.branches[database], d.TwoPhase.End)

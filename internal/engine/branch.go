@@ -249,21 +249,23 @@ func (t *Tx) conclude(database int, commit bool) error {
 
 // leave forgets a branch that has ended.
 func (t *Tx) leave(database int) {
-	if t.unbind(database) != nil {
-		t.branches[database].lease.discard()
+	if b := &t.branches[database]; !b.bounded.IsZero() {
+		ctx, cancel := t.afterwards()
+		if t.unbind(ctx, database) != nil {
+			b.lease.discard()
+		}
+		cancel()
 	}
 	t.joined--
 	t.vacate(database)
 }
 
 // unbind gives a branch's connection its own limit on waits for locks back.
-func (t *Tx) unbind(database int) error {
+func (t *Tx) unbind(ctx context.Context, database int) error {
 	b, restore := &t.branches[database], t.engine.Dialect().LockWait.Restore
 	if restore == "" || b.bounded.IsZero() {
 		return nil
 	}
-	ctx, cancel := t.afterwards()
-	defer cancel()
 	_, err := b.lease.ExecContext(ctx, restore)
 	if err == nil {
 		b.bounded = time.Time{}
